@@ -1,0 +1,1 @@
+"""Count vehicles by type from a traffic camera or a recording."""

@@ -1,0 +1,54 @@
+"""Pick the command, and turn a UserError into one line and exit status 2."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from realtime.errors import UserError
+
+# Each is a module beside this one with `add_arguments(parser)` and `run(arguments)`. Only the
+# chosen one is imported, because start-up is much of the cost of counting a short clip.
+COMMANDS = {
+    "count": "count the vehicles in a recording or from a camera",
+    "report": "write a survey's HTML report and workbook",
+    "validate": "compare a survey with your own count",
+    "serve": "set up, watch and review sites in a browser",
+    "batch": "count many sites and recordings",
+    "teach": "fit a model for a site from its reviewed vehicles",
+    "train": "train a model from folders of crops",
+    "inspect": "draw a model's eigen-vehicles",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see '{self.prog} --help'")
+
+
+def run_command(words: Sequence[str]) -> None:
+    if not words:
+        import_module("realtime.cli.sample").run()
+        return
+    parser = Parser(prog="eigentraffic", description="With no command, count the bundled sample.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == words[0]:
+            module = import_module(f"realtime.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    arguments.run(arguments)
+
+
+def main() -> None:
+    # The matrices are small: more threads would only spin. This must precede importing NumPy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        run_command(sys.argv[1:])
+    except UserError as error:
+        print(f"eigentraffic: {error}", file=sys.stderr)
+        sys.exit(2)

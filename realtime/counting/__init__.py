@@ -1,0 +1,1 @@
+"""Vehicles to crossings, lanes, movements and speeds."""

@@ -1,0 +1,1 @@
+"""Crops to eigen-vehicle coefficients to classes; the model file; training."""
