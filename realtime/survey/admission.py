@@ -1,0 +1,143 @@
+"""Decide whether a source, site and model belong with what a folder already holds."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from realtime.errors import UserError
+from realtime.settings import Calibration, Site
+from realtime.site_file import site_timezone
+from realtime.survey.csv_files import refresh_csv
+from realtime.survey.database import LINES_PICTURE
+from realtime.survey.store import Survey
+
+NOT_VEHICLES = ("background", "pedestrian")
+SAME_START_S = 0.001  # what is left of a time after its trip through the database
+RESULT_TABLES = (
+    *("site", "classes", "models", "runs", "observed", "gaps", "camera_moves"),
+    *("crossings", "corrections", "pictures"),
+)
+# Files that describe the results, and go with them when they are set aside.
+RESULT_FILES = (LINES_PICTURE, "report.html", "report.xlsx", "otanalytics.csv")
+
+
+class SourceFacts(Protocol):
+    @property
+    def live(self) -> bool: ...
+    @property
+    def label(self) -> str: ...
+    @property
+    def start(self) -> datetime | None: ...
+    @property
+    def start_origin(self) -> str: ...
+    @property
+    def fingerprint(self) -> str | None: ...
+
+
+class ModelFacts(Protocol):
+    @property
+    def fingerprint(self) -> str: ...
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+
+class Conflict(UserError):
+    """The folder holds results that these must not be mixed with."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.reason}; count into another folder, or set those results aside with --afresh"
+
+
+def find_conflict(
+    survey: Survey, site: Site, source: SourceFacts, model: ModelFacts
+) -> Conflict | None:
+    if survey.extent() is None:
+        return None
+    start = source.start.timestamp() if source.start else None
+    dated = survey.clock.zone is not None
+    same = survey.db.execute(
+        "SELECT start FROM runs WHERE fingerprint = ?", (_fingerprint(source),)
+    ).fetchone()
+    if _geometry(survey.site) != _geometry(site):
+        reason = "counts made with other lines, lanes or calibration"
+    elif not survey.value("SELECT 1 FROM models WHERE fingerprint = ?", model.fingerprint):
+        reason = "counts made with another model"
+    elif same:
+        if dated == (start is not None) and abs((same[0] or 0) - (start or 0)) < SAME_START_S:
+            return None
+        reason = "this recording with another start time"
+    elif not dated:
+        reason = "another recording whose start is unknown, so the two cannot be put in order"
+    elif start is None:
+        reason = "dated counts, and this recording's start is unknown (--start gives it)"
+    else:
+        return None
+    return Conflict(f"{survey.folder} holds {reason}")
+
+
+def set_aside(survey: Survey) -> Path:
+    """Copy the results to a survey folder of their own, inside this one."""
+    names = (survey.folder / f"earlier-{number}" for number in count(1))
+    earlier = next(path for path in names if not path.exists())
+    earlier.mkdir()
+    with Survey(earlier, create=True) as copy:
+        survey.db.backup(copy.db)
+    refresh_csv(earlier)
+    for name in RESULT_FILES:
+        if (survey.folder / name).exists():
+            (survey.folder / name).rename(earlier / name)
+    return earlier
+
+
+def clear(survey: Survey) -> None:
+    for table in RESULT_TABLES:
+        survey.db.execute(f"DELETE FROM {table}")
+
+
+def admit(survey: Survey, site: Site, source: SourceFacts, model: ModelFacts) -> int:
+    """Store the site, the model and the source. Returns the run, new or resumed."""
+    db = survey.db
+    zone = site_timezone(site).key if source.start else None
+    public = msgspec.structs.replace(site, source=None, mqtt=None, timezone=zone)
+    settings = msgspec.json.encode(public).decode()
+    if settings != survey.value("SELECT settings FROM site"):
+        db.execute("REPLACE INTO site (rowid, settings) VALUES (1, ?)", (settings,))
+        survey.changed()
+    accept_model(survey, model)
+    run: int | None = survey.value(
+        "SELECT id FROM runs WHERE fingerprint = ?", _fingerprint(source)
+    )
+    return run or survey.value(
+        "INSERT INTO runs (source, fingerprint, start, start_origin, model) VALUES (?, ?, ?, ?, ?)"
+        " RETURNING id",
+        source.label.encode(errors="replace").decode(),  # a file name need not be valid text
+        _fingerprint(source),
+        source.start.timestamp() if source.start else None,
+        source.start_origin.encode(errors="replace").decode(),
+        model.fingerprint,
+    )
+
+
+def accept_model(survey: Survey, model: ModelFacts) -> None:
+    survey.db.execute("INSERT OR IGNORE INTO models VALUES (?)", (model.fingerprint,))
+    for name in model.classes:
+        if name not in NOT_VEHICLES:
+            survey.include_class(str(name))
+
+
+def _fingerprint(source: SourceFacts) -> str | None:
+    return None if source.live else source.fingerprint
+
+
+def _geometry(site: Site) -> object:
+    """What decides the counts. Direction names, the interval and units only present them."""
+    lines = {line.name: (line.points, line.lanes) for line in site.lines}
+    return lines, site.calibration or Calibration()

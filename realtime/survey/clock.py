@@ -1,0 +1,39 @@
+"""A survey's times as people read them, and its clock-aligned intervals."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+HOUR_S = 3600
+# An interval is complete when this share of it was observed. Recorders drop a second or two
+# between files, which should not void a peak hour.
+COMPLETE_SHARE = 0.99
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Intervals are numbered in elapsed time, so a clock change neither merges nor invents any."""
+
+    zone: ZoneInfo | None  # None where the start is unknown and times are offsets
+    interval_s: int
+
+    @cached_property
+    def phase_s(self) -> float:
+        """How far the local hour is from UTC's: 30 minutes in India."""
+        offset = datetime(2025, 7, 1, tzinfo=self.zone).utcoffset() or timedelta()
+        return offset.total_seconds() % HOUR_S
+
+    def interval(self, time: float) -> int:
+        return math.floor((time + self.phase_s) / self.interval_s)
+
+    def start(self, interval: int) -> float:
+        return interval * self.interval_s - self.phase_s
+
+    def local(self, time: float) -> datetime:
+        return datetime.fromtimestamp(time, self.zone)
+
+    def text(self, time: float) -> str:
+        """An interval's edge: ISO 8601 with the UTC offset, or seconds from the first frame."""
+        return self.local(time).isoformat(timespec="seconds") if self.zone else f"{time:.0f}"
