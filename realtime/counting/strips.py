@@ -1,0 +1,40 @@
+"""The pixels under each line, stacked over time, in which every vehicle shows once."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from realtime.records import Array, Strip
+from realtime.settings import Line
+from realtime.vision.zone import LINE_PX, Zone
+
+STRIP_S = 10.0
+ROWS_PER_S = 15
+
+
+class StripRecorder:
+    def __init__(self, lines: Sequence[Line], zone: Zone) -> None:
+        self._names = [line.name for line in lines]
+        first, second = zone.lines_xy[:, 0], zone.lines_xy[:, 1]
+        self._under_xy = np.linspace(first, second, LINE_PX, axis=1).astype(np.float32)
+        self._offsets_s: list[float] = []
+        self._rows: list[Array] = []
+
+    def update(self, offset_s: float, working_bgr: Array) -> tuple[Strip, ...]:
+        self._offsets_s.append(offset_s)
+        self._rows.append(cv2.remap(working_bgr, self._under_xy, np.empty(0), cv2.INTER_LINEAR))
+        return self.finish() if offset_s - self._offsets_s[0] >= STRIP_S else ()
+
+    def finish(self) -> tuple[Strip, ...]:
+        if len(self._rows) < 2:
+            return ()
+        start_s, end_s = self._offsets_s[0], self._offsets_s[-1]
+        times_s = np.linspace(start_s, end_s, max(round((end_s - start_s) * ROWS_PER_S), 1))
+        nearest = np.interp(times_s, self._offsets_s, range(len(self._rows))).round().astype(int)
+        stacks = np.stack(self._rows, axis=1)[:, nearest]
+        del self._offsets_s[:-1], self._rows[:-1]
+        return tuple(
+            Strip(name, start_s, end_s, cv2.imencode(".jpg", stack)[1].tobytes())
+            for name, stack in zip(self._names, stacks, strict=True)
+        )

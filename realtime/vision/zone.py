@@ -1,0 +1,62 @@
+"""The part of the picture that is watched, and the size at which it is worked on."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from realtime.records import Array, Box, Size
+from realtime.settings import Line
+
+# A line spans a few lanes, so scaling it to a fixed length makes vehicles a similar size at
+# every site, whatever the camera's resolution.
+LINE_PX = 192
+# How far before and after a line vehicles are followed, and how far past its ends.
+APPROACH_PX = 96
+OVERHANG_PX = 32
+# Corners born farther from a line than this seldom live to cross it.
+SEEDING_PX = 72
+# Bounds the cost of a site whose lines are short and far apart.
+MOST_PIXELS = 240_000
+# Enlarging a picture more than this adds no detail.
+MOST_ENLARGEMENT = 2.0
+
+
+class Zone:
+    """An upright rectangle round all the lines."""
+
+    def __init__(self, lines: Sequence[Line], picture_size: Size) -> None:
+        picture = np.array(picture_size, float)
+        ends = np.array([line.points for line in lines]) * picture
+        line_px = np.exp(np.log(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)).mean())
+        outline = _outline(ends, *np.array([APPROACH_PX, OVERHANG_PX]) * line_px / LINE_PX)
+        low = np.maximum(outline.min(0), 0) // 2 * 2
+        extent = np.minimum(-(-outline.max(0) // 2) * 2, picture) - low
+        scale = min(LINE_PX / line_px, MOST_ENLARGEMENT, (MOST_PIXELS / extent.prod()) ** 0.5)
+        width, height = np.maximum(np.round(extent * scale / 4).astype(int), 8) * 4
+
+        self.size: Size = (int(width), int(height))
+        self.region = Box(*(low / picture).tolist(), *((low + extent) / picture).tolist())
+        self.enlargement = float(scale)
+        self._origin = low / picture
+        self._pixel = extent / picture / self.size
+        self.lines_xy = self.to_pixels(ends / picture)
+        # Between the lines too, so that a vehicle keeps its identity from one to the next.
+        self.seeding = np.zeros((height, width), np.uint8)
+        hull = cv2.convexHull(_outline(self.lines_xy, SEEDING_PX, OVERHANG_PX).astype(np.int32))
+        cv2.fillConvexPoly(self.seeding, hull, 255)
+
+    def to_pixels(self, fractions: Array) -> Array:
+        return (fractions - self._origin) / self._pixel - 0.5
+
+    def to_fractions(self, xy: Array) -> Array:
+        return (xy + 0.5) * self._pixel + self._origin
+
+
+def _outline(ends: Array, across: float, beyond: float) -> Array:
+    """The corners of a rectangle round each line."""
+    unit = ends[:, 1] - ends[:, 0]
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    aside = unit[:, ::-1] * [-across, across]
+    first, second = ends[:, 0] - beyond * unit, ends[:, 1] + beyond * unit
+    return np.concatenate([first - aside, first + aside, second - aside, second + aside])
