@@ -7,11 +7,14 @@ import av
 import cv2
 import numpy as np
 
-from realtime.records import WHOLE_PICTURE, Array, Box, Size
+from realtime.records import WHOLE_PICTURE, Array, Box, Picture, Size
 
 # Source pixels per output pixel. Up to this, linear sampling leaves no pixel out. Beyond it the
 # picture is first halved, which averages exactly and costs a fortieth of OpenCV's area resize.
 HALVE_ABOVE = 1.7
+# Halving one axis alone is several times slower, so axes whose scales are within this ratio of
+# each other are halved together.
+HALVE_TOGETHER_BELOW = 1.4
 
 # One byte a sample and three planes: these are read where the decoder left them.
 PLANAR_YUV = frozenset(
@@ -46,10 +49,13 @@ def plan_sampling(stored: Size, turns: int, size: Size, region: Box) -> Sampling
         [[(right - left) / size[0], 0, left], [0, (bottom - top) / size[1], top], [0, 0, 1]]
     )
     affine = np.diag(stored) @ np.array(UPRIGHT_TO_STORED[turns]) @ output_to_upright
+    ratios = np.abs(affine[:, :2]).sum(axis=1)
+    if ratios.max() < HALVE_TOGETHER_BELOW * ratios.min():
+        ratios[:] = ratios.mean()
     spans, factors = [], []
-    for row, length in zip(affine, stored, strict=True):
+    for row, ratio, length in zip(affine, ratios, stored, strict=True):
         factor = 1
-        while abs(row[0] + row[1]) > HALVE_ABOVE * factor and 2 * factor <= length:
+        while ratio > HALVE_ABOVE * factor and 2 * factor <= length:
             factor *= 2
         # Blocks lie on the plane's own grid, so that overlapping regions agree.
         low, high = sorted((row[2] / factor, row @ (*size, 1) / factor))
@@ -74,7 +80,7 @@ def sample(plane: Array, turns: int, size: Size, region: Box) -> Array:
     window, halvings, affine = plan_sampling(plane.shape[1::-1], turns, size, region)
     pixels = plane[window]
     for halved in halvings:
-        pixels = cv2.resize(pixels, halved, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(pixels, halved)  # at exactly a half, linear is the plain mean
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, affine, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
@@ -116,6 +122,11 @@ class DecodedPicture:
         full_range = frame.color_range == FULL_RANGE or "j" in layout
         return cv2.transform(yuv, yuv_to_bgr(frame.colorspace, full_range))
 
+    def luma(self, size: Size, region: Box) -> Array:
+        if self._frame.format.name not in PLANAR_YUV:
+            return cv2.cvtColor(self.bgr(size, region), cv2.COLOR_BGR2GRAY)
+        return sample(pixels_of(self._frame.planes[0]), self._turns(), size, region)
+
     def _turns(self) -> int:
         return round(self._frame.rotation / 90) % 4
 
@@ -140,3 +151,10 @@ class ArrayPicture:
 
     def bgr(self, size: Size, region: Box = WHOLE_PICTURE) -> Array:
         return sample(self._bgr, 0, size, region)
+
+
+def brightness(picture: Picture, size: Size, region: Box) -> Array:
+    """A grey image by the cheapest way, in which black may be 0 or 16."""
+    if isinstance(picture, DecodedPicture):
+        return picture.luma(size, region)
+    return cv2.cvtColor(picture.bgr(size, region), cv2.COLOR_BGR2GRAY)

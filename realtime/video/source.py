@@ -1,33 +1,53 @@
 """Turn what the user typed into a source of timed frames and gaps."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from datetime import datetime
+from typing import Protocol
 from zoneinfo import ZoneInfo
 
-import av
-
+from realtime.errors import UserError
 from realtime.records import Frame, Gap
-from realtime.video.picture import DecodedPicture
+from realtime.video.address import is_live
+from realtime.video.health import Health
+from realtime.video.live import open_camera
+from realtime.video.recording import open_recording
 
 
-@dataclass
-class Source:
-    path: Path
+class Source(Protocol):
+    live: bool
+    label: str  # holds no password
+    # With a fixed UTC offset, so that adding seconds to it is right across a change of the clocks.
+    start: datetime | None
+    start_origin: str  # completes "The start time is ..."
+    duration_s: float | None
+    fingerprint: str  # of a recording's content; empty for a camera
+    # Each file's fingerprint and the offset of its start. A folder that has only gained later
+    # files begins with the same entries as before.
+    files: tuple[tuple[str, float], ...]
+    notes: tuple[str, ...]  # to tell the user: files that were left out, and why
+    health: Health
 
     def read(self, from_s: float = 0.0) -> Iterator[Frame | Gap]:
-        with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
-            stream = container.streams.video[0]
-            stream.codec_context.thread_count = 1
-            first = None
-            for frame in container.decode(stream):
-                first = frame.time if first is None else first
-                if frame.time - first >= from_s:
-                    aspect = float(stream.sample_aspect_ratio or 1)
-                    yield Frame(frame.time - first, DecodedPicture(frame, aspect))
+        """Frames in time order, and a Gap for all the time in which the road was not observed.
+
+        A recording gives the same offsets wherever it is read from. A long outage comes as
+        successive Gaps. A black or frozen picture is recognised only after a while, so its first
+        Gap reaches back over frames already given, in which nothing moved. After a Gap whose
+        cause is `watch.CAMERA_MOVED` the lines may no longer lie where they were drawn.
+        """
+
+    def stop(self) -> None:
+        """End `read`, now and later. Safe from any thread and from a signal handler."""
 
 
 def open_source(
     sources: Sequence[str], *, start: str | None, timezone: ZoneInfo, fps: float | None
 ) -> Source:
-    return Source(Path(sources[0]))
+    """Files and folders as one recording, which can be pickled; or one camera, connected."""
+    if not any(map(is_live, sources)):
+        return open_recording(sources, start, timezone, fps)
+    if len(sources) > 1:
+        raise UserError("a camera must be the only source; count each camera into its own folder")
+    if start is not None or fps is not None:
+        raise UserError("a live camera is timed by the clock; leave out --start and --fps")
+    return open_camera(sources[0], timezone)
