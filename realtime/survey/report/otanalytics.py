@@ -1,0 +1,50 @@
+"""Counts in the layout of OTAnalytics' count files."""
+
+import csv
+import math
+from pathlib import Path
+
+import numpy as np
+
+from realtime.survey.csv_files import as_text
+from realtime.survey.report.figures import Figures
+from realtime.survey.report.periods import periods_between
+
+HEADER = (
+    "start time,start occurrence date,start occurrence time,"
+    "end time,end occurrence date,end occurrence time,"
+    "classification,flow,from section,to section,count"
+)
+
+
+def write_otanalytics(path: Path, figures: Figures) -> None:
+    traffic, intervals = figures.traffic, figures.intervals
+    # The layout cannot say how much was observed, so an incomplete interval is cut down to the
+    # parts that were, to the second.
+    cuts = np.array(
+        [(math.floor(start), math.ceil(end)) for start, end in traffic.observed]
+    ).ravel()
+    inside = np.clip(np.searchsorted(intervals.edges, cuts) - 1, 0, len(intervals) - 1)
+    periods = periods_between(traffic, [*intervals.edges, *cuts[~intervals.complete[inside]]])
+    counts = periods.tally(traffic.movements, len(traffic.classes))
+    names = [
+        [as_text(name) for name in (group, _flow(*movement), *movement[:2])]
+        for movement in traffic.movements.names
+        for group in figures.groups
+    ]
+
+    def when(time: float) -> list[str]:
+        text = f"{traffic.clock.local(time):%Y-%m-%d %H:%M:%S}"
+        return [text, *text.split()]
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(HEADER.split(","))
+        for index in np.flatnonzero(periods.observed_s):
+            times = when(periods.edges[index]) + when(periods.edges[index + 1])
+            cells = (counts[index] @ figures.grouping).ravel().tolist()
+            writer.writerows((*times, *name, n) for name, n in zip(names, cells, strict=True))
+
+
+def _flow(origin: str, destination: str, direction: str) -> str:
+    return f"{origin} --> {destination}" if destination else f"{origin} ({direction})"

@@ -1,0 +1,1 @@
+"""Compare a survey with a count that a person made."""

@@ -1,0 +1,115 @@
+"""What the headings and names in a manual count mean in a survey."""
+
+import re
+from collections.abc import Sequence
+from itertools import product
+
+from realtime.errors import UserError
+from realtime.records import Direction
+from realtime.settings import Site
+from realtime.survey.schemes import BUILT_IN, Scheme
+from realtime.survey.store import DIRECTIONS
+from realtime.survey.validation.sheet import plain
+
+Way = tuple[str, Direction]
+Classes = frozenset[str]
+
+HEADINGS = {
+    "date": "date, day, start date",
+    "start": "start, time, start time, time start, from, time from, begin, interval, period, "
+    "interval start, period start, time period, time interval, time beginning, timestamp, "
+    "datetime, date time, date/time, date and time, hour",
+    "end": "end, end time, time end, to, time to, until, finish, interval end, period end, "
+    "time ending, period ending",
+    "offset": "offset s, offset, seconds, second, video time, elapsed",
+    "line": "line, counting line, count line, line name, arm, approach, section",
+    "direction": "direction, dir, heading",
+    "lane": "lane",
+    "class": "class, type, vehicle class, vehicle type, classification, category",
+    "count": "count, counts, total, totals, volume, vehicles, all vehicles, total vehicles, flow, "
+    "manual, manual count, vehicle count, number of vehicles, quantity, qty, sum",
+    # Figures that often sit beside the counts and are none of them.
+    "ignored": "pedestrian, pedestrians, peds, pcu, observed s, id, no, no., #, speed, notes, note",
+}
+ROLES = {name: role for role, names in HEADINGS.items() for name in names.split(", ")}
+OTHER_NAMES = {
+    "car": "taxi, suv, pickup, passenger car, auto",
+    "van": "light goods",
+    "bus": "coach, busses",
+    "truck": "lorry, lorries, hgv, ogv1, ogv2, ogv 1, ogv 2, heavy goods",
+    "motorcycle": "motorbike, motor cycle, moped, scooter, mc, m/c",
+    "bicycle": "bike, cycle, pedal cycle, cyclist, p/c",
+    "unknown": "other, unclassified",
+}
+
+
+class Names:
+    def __init__(self, site: Site, classes: Sequence[str], scheme: Scheme) -> None:
+        self._site, self._our_classes = site, classes
+        # Later entries win: the user's scheme over our classes, and those over common names.
+        self._classes: dict[str, Classes] = {}
+        for kind, names in OTHER_NAMES.items():
+            self._classes |= dict.fromkeys(names.split(", "), frozenset([kind]))
+        for each in (*BUILT_IN.values(), Scheme({}), scheme):
+            groups = each.groups(classes).items()
+            self._classes |= {plain(group): frozenset(kinds) for group, kinds in groups}
+
+    def role(self, heading: str) -> str | None:
+        """What a column holds. Counts of one class or direction are 'class count' and so on."""
+        name = plain(heading)
+        if name in ROLES:
+            return ROLES[name]
+        if self.classes(heading):
+            return "class count"
+        if self._ways("", heading):
+            return "direction count"
+        bare = re.sub(r"\s*[(\[].*|[:*]$", "", name)  # 'Time (hh:mm)'
+        if bare == name:
+            return None
+        return "offset" if re.fullmatch(r"time ?\((s|sec|seconds)\)", name) else self.role(bare)
+
+    def classes(self, typed: str) -> Classes | None:
+        name = plain(typed)
+        for form in (name, re.sub(r"\s*\(.*", "", name), name.removesuffix(" vehicles")):
+            for singular in (form, form.removesuffix("s"), form.removesuffix("es")):
+                if singular in self._classes:
+                    return self._classes[singular]
+        return None
+
+    def require_classes(self, typed: str) -> Classes:
+        if classes := self.classes(typed):
+            return classes
+        raise UserError(
+            f"'{typed[:40]}' is not a class; use {', '.join(self._our_classes)}, "
+            "or say what it holds with --scheme"
+        )
+
+    def ways(self, line: str, direction: str) -> tuple[Way, ...]:
+        """One direction of one line, or both where no direction is given."""
+        ways, lines = self._ways(line, direction), self._site.lines
+        if len({name for name, _ in ways}) == 1:
+            return ways
+        line_names = ", ".join(each.name for each in lines)
+        if ways:
+            raise UserError(f"the survey has several lines; add a 'line' column with {line_names}")
+        if not self._ways(line, ""):
+            raise UserError(f"the survey has no line '{line[:40]}'; use {line_names}")
+        allowed = dict.fromkeys(e.direction_name(way) for e, way in product(lines, DIRECTIONS))
+        raise UserError(f"'{direction[:40]}' is not a direction there; use {', '.join(allowed)}")
+
+    def _ways(self, line: str, direction: str) -> tuple[Way, ...]:
+        line, direction = plain(line), plain(direction).replace(" ", "")
+        lines = [each for each in self._site.lines if line in ("", plain(each.name))]
+        named = {
+            (each.name, way): plain(each.direction_name(way)).replace(" ", "")
+            for each, way in product(lines, DIRECTIONS)
+        }
+        exact = tuple(way for way, name in named.items() if direction in ("", name))
+        return exact or tuple(w for w, name in named.items() if direction in (w[1], *_short(name)))
+
+
+def _short(direction: str) -> tuple[str, ...]:
+    """Northbound is also written north, N and NB."""
+    if compass := re.fullmatch("(north|south|east|west)(bound)?", direction):
+        return compass[1], compass[1] + "bound", direction[0], direction[0] + "b"
+    return ()

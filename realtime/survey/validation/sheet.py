@@ -1,0 +1,101 @@
+"""The cells of a manual count, from a CSV file or a workbook, with its header found."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from datetime import time, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+
+from realtime.errors import UserError
+from realtime.survey.table import Column
+
+MAX_BYTES = 20_000_000  # 200,000 vehicles, listed one by one
+MAX_UNPACKED_BYTES = 10 * MAX_BYTES
+MAX_COLUMNS = 200
+HEADER_WITHIN_ROWS = 50
+SEPARATORS = ",;\t|"
+
+
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+def plain(name: str) -> str:
+    """A name without the differences that people do not mean."""
+    name = unicodedata.normalize("NFKC", name).casefold().lstrip("'")
+    return " ".join(re.sub(r"[_\-\ufeff\u200b]", " ", name).split())
+
+
+def read_sheet(path: Path, known_headings: Callable[[Sequence[str]], int]) -> list[Line]:
+    """The header and the rows below it that hold anything, all of one width.
+
+    The header is the row in which `known_headings` recognises most.
+    """
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{path} is over {MAX_BYTES // 10**6} MB; compare a shorter period")
+    readings = _workbook(path, content) if content.startswith(b"PK\3\4") else _text(path, content)
+    found = []
+    for rows in readings:
+        scores = [known_headings(row[:MAX_COLUMNS]) for row in rows[:HEADER_WITHIN_ROWS]]
+        if any(scores):
+            found.append((max(scores), scores.index(max(scores)), rows))
+    if not found:
+        raise UserError(
+            f"{path} has no header with a 'time' or 'start' column; name the columns, "
+            "for example: start, end, direction, class, count"
+        )
+    if len(found) > 1 and content.startswith(b"PK\3\4"):
+        raise UserError(f"{path} has counts on several sheets; save the one you mean as CSV")
+    _, header, rows = max(found, key=lambda reading: reading[0])
+    lines = [
+        Line(number, [cell.strip() for cell in row[:MAX_COLUMNS]])
+        for number, row in enumerate(rows[header:], header + 1)
+        if any(map(str.strip, row))
+    ]
+    width = max(len(line.cells) for line in lines)
+    return [Line(number, cells + [""] * (width - len(cells))) for number, cells in lines]
+
+
+def _text(path: Path, content: bytes) -> Iterator[list[list[str]]]:
+    text = str(charset_normalizer.from_bytes(content).best() or "").removeprefix("\ufeff")
+    for separator in [each for each in SEPARATORS if each in text] or ",":
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        try:
+            yield list(rows)
+        except csv.Error:
+            continue
+
+
+def _workbook(path: Path, content: bytes) -> Iterator[list[list[str]]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise UserError(f"{path} is too large; compare a shorter period")
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs state them wrongly
+            yield [list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)]
+    except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError):
+        raise UserError(f"{path} is not a readable workbook; save it as XLSX or CSV") from None
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, timedelta):
+        return Column("", "time").text(value)
+    if isinstance(value, time):
+        return value.isoformat()
+    return "" if value is None else str(value)
