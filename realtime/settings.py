@@ -79,3 +79,4 @@ class Site(Setting, frozen=True):
     pictures: Pictures = Pictures()
     mqtt: Mqtt | None = None
     prometheus_port: int | None = None
+    prometheus_address: str = "127.0.0.1"
