@@ -1,0 +1,1 @@
+"""Source -> pipeline -> survey: on one core, on all of them, or on a cluster."""

@@ -1,0 +1,84 @@
+"""Find a job's site, source and folder where the user has left them out."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from realtime.errors import UserError
+from realtime.placement import observe_traffic, suggest_lines
+from realtime.records import Frame
+from realtime.settings import Site
+from realtime.site_file import load_site, save_site
+from realtime.survey.database import LINES_PICTURE, NoSurvey
+from realtime.survey.store import Survey
+from realtime.video.address import is_live
+from realtime.video.live import label_of
+from realtime.video.source import Source
+
+RESULTS = Path("results")
+PLACED_SITE = "site.yaml"
+LONGEST_NAME = 60  # characters, well inside any file system's limit
+PLACED_COMMENT = f"""\
+These lines were placed automatically; {LINES_PICTURE} shows them.
+Points are [x, y], as fractions of the picture's width and height from its top left corner.
+After moving a line, count again with --afresh."""
+
+
+def sources_of(site: Site | None, site_file: Path | None) -> list[str]:
+    """The site's own source. A path in a site file is relative to that file."""
+    if not (site and site.source and site_file):
+        raise UserError(
+            "there is nothing to count; give a video, a folder or a camera, "
+            "or put 'source:' in the site file"
+        )
+    return [relative_to(site_file.parent, site.source)]
+
+
+def relative_to(folder: Path, source: str) -> str:
+    # Text with an @ that names no file is a mistyped address, and must stay recognisable as one
+    # for its password to be hidden.
+    path = folder / Path(source).expanduser()
+    return source if is_live(source) or ("@" in source and not path.exists()) else str(path)
+
+
+def default_folder(sources: Sequence[str]) -> Path:
+    """A folder for each source, so that two roads are never mixed by leaving out --out."""
+    label = label_of(sources[0]).encode(errors="replace").decode()
+    stem = label.split("://")[-1] if is_live(sources[0]) else Path(label).absolute().stem
+    name = re.sub(r"[^\w.-]+", "-", stem)[:LONGEST_NAME].strip("-.") or "survey"
+
+    def is_free(folder: Path) -> bool:
+        try:
+            with Survey(folder) as survey:
+                labels = (re.sub(r" and \d+ more$", "", run.source) for run in survey.runs())
+                return any(Path(each) == Path(label) for each in labels)
+        except NoSurvey:
+            return True
+
+    folders = (RESULTS / (name if n == 1 else f"{name}-{n}") for n in count(1))
+    return next(filter(is_free, folders))
+
+
+def with_placed_lines(site: Site | None, folder: Path) -> Site:
+    """The site, with the lines that an earlier run placed if it has none of its own."""
+    path = folder / PLACED_SITE
+    if (site and site.lines) or not path.is_file():
+        return site or Site()
+    placed = load_site(path)
+    return replace(site, lines=placed.lines) if site else placed
+
+
+def place_lines(site: Site, source: Source) -> Site:
+    with closing(source.read()) as items:  # type: ignore[type-var]
+        traffic = observe_traffic(item for item in items if isinstance(item, Frame))
+    return replace(site, lines=suggest_lines(traffic))
+
+
+def save_placed_site(site: Site, folder: Path) -> Path:
+    """Without its addresses, which may hold passwords."""
+    save_site(replace(site, source=None, mqtt=None), folder / PLACED_SITE, PLACED_COMMENT)
+    return folder / PLACED_SITE
