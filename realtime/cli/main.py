@@ -52,3 +52,13 @@ def main() -> None:
     except UserError as error:
         print(f"eigentraffic: {error}", file=sys.stderr)
         sys.exit(2)
+    except ImportError as error:
+        library = str(error).partition(":")[0]
+        if not library.startswith(("libGL", "libgthread", "libglib", "libxcb")):
+            raise
+        print(
+            f"eigentraffic: OpenCV needs the system library {library}; run "
+            "'sudo apt install libgl1 libglib2.0-0' or 'sudo dnf install mesa-libGL glib2'",
+            file=sys.stderr,
+        )
+        sys.exit(2)

@@ -15,8 +15,8 @@ UNRELATED = 0.12
 # A shifted view must match this well, and this many times better than where it was.
 SHIFTED_MATCH = 0.35
 SHIFT_GAIN = 1.8
-# As a share of the picture's width. A line is not drawn more exactly than this.
-LEAST_SHIFT = 0.02
+# As a share of the picture's width. A camera held in the hand wanders by less, and still counts.
+LEAST_SHIFT = 0.04
 # A sway is over within the first time; a lorry that fills the view has driven on in the second.
 SHIFTED_S = 5.0
 UNRELATED_S = 60.0

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-
 from datetime import datetime
 from math import inf
 from zoneinfo import ZoneInfo

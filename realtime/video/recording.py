@@ -1,6 +1,7 @@
 """Files and folders, read as one recording."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -14,9 +15,9 @@ from realtime.video.times import name_time, typed_time
 from realtime.video.video_file import Unreadable, VideoFile, measure
 from realtime.video.watch import watch, watch_from
 
-VIDEO_SUFFIXES = frozenset(
-    ".264 .265 .3gp .asf .avi .dav .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 "
-    ".mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv".split()
+VIDEO_SUFFIX = re.compile(
+    r"(?i)\.(h?26[45]|hevc|3gp|asf|avi|dav|flv|m2ts|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts"
+    r"|vob|webm|wmv)"
 )
 FRAME_RATES = (1, 1000)  # the least and most that --fps may be, in frames a second
 NO_FILE = "no file covers this time"
@@ -125,7 +126,7 @@ def _paths(sources: Sequence[str]) -> list[Path]:
 
 def _is_video(path: Path) -> bool:
     hidden = path.name.startswith(".")
-    return path.suffix.lower() in VIDEO_SUFFIXES and not hidden and path.is_file()
+    return bool(VIDEO_SUFFIX.fullmatch(path.suffix)) and not hidden and path.is_file()
 
 
 def _measure_all(
