@@ -73,7 +73,7 @@ class Overlay:
         return _beside_stages(canvas.finish(), scene.stages, scene.picture_bgr.shape[1::-1])
 
     def _pin_counts(self, canvas: Canvas, offset_s: float) -> None:
-        """A row for each line, since one vehicle may cross several, in the corner furthest from them."""
+        """A row for each line, since one vehicle may cross several, in a corner clear of them."""
         minutes, seconds = divmod(int(offset_s), 60)
         names = [(_line_name(line, n), INK) for n, line in enumerate(self._lines, 1)]
         columns = [[(f"{minutes // 60}:{minutes % 60:02}:{seconds:02}", MUTED), *names]]

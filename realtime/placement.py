@@ -19,16 +19,17 @@ __all__ = ["Traffic", "line_warnings", "observe_traffic", "suggest_lines"]
 TRIED_EVERY = 0.02
 # Degrees from level, and how welcome each is. Under perspective a level line is usually the one
 # that is square to the road on the ground, although a slanted one looks squarer in the picture.
-SLANTS = {0: 1.0, 90: 0.95, 20: 0.85, -20: 0.85, 45: 0.8, -45: 0.8, 70: 0.8, -70: 0.8}
-AMPLE_ROOM = 0.25  # the run before and after a line beyond which more does not help the counter
-AMPLE_VEHICLE = 0.11  # the same for a vehicle's size
+SLANTS = {0: 1.0, 90: 0.95, 20: 0.8, -20: 0.8, 45: 0.7, -45: 0.7, 70: 0.7, -70: 0.7}
+AMPLE_ROOM = 0.2  # the run before and after a line beyond which more does not help the counter
+AMPLE_VEHICLE = 0.12  # the same for a vehicle's size
+AMPLE_DROP = 0.35  # the same for how far below the most distant traffic a line is
 USUAL_VEHICLE = 0.08  # assumed where no vehicle was seen apart from others
 FEWEST_PATHS = 4  # fewer may be a bird or a branch
 STRAY_SHARE = 0.01  # of the paths at each end of a line: mirrors, shadows, tops of lorries
 MINOR_SHARE = 0.12  # of the main stream's paths, below which another stream gets no line
 # These three are in vehicle sizes.
 ROAD_GAP = 1.5  # a stretch this long that nothing crosses lies between two roads
-EXCESS = 0.45  # added at each end, for vehicles that keep further out than those seen
+EXCESS = 0.35  # added at each end, for vehicles that keep further out than those seen
 LONGEST_LINE = 9.0  # the counter scales its picture to the line, and then needs cars this large
 
 LEAST_ROOM = 0.07  # with less, a vehicle is out of the picture before it can be followed across
@@ -101,13 +102,13 @@ def _room(points: Array, headings: Array, extent: Array) -> Array:
 
 
 def _vehicle_size(cut: _Cut, traffic: Traffic, extent: Array) -> float:
-    """From the quarter of the vehicles seen that were nearest. Some of those are several merged."""
+    """From the sixth of the vehicles seen that were nearest. Some of those are several merged."""
     if not len(traffic.vehicles):
         return USUAL_VEHICLE
     middle = cut.points[len(cut.places) // 2]
     offsets = traffic.vehicles[:, :2] * extent - middle
     distances = np.hypot(offsets @ cut.along / 3, offsets @ (-cut.along[1], cut.along[0]))
-    nearest = np.argsort(distances)[: max(5, len(distances) // 4)]
+    nearest = np.argsort(distances)[: max(5, len(distances) // 6)]
     return float(np.median(traffic.vehicles[nearest, 2]))
 
 
@@ -119,21 +120,26 @@ def _roads(cut: _Cut, vehicle: float) -> list[_Cut]:
     return sorted(roads, key=lambda road: -len(road.places))
 
 
-def _merit(road: _Cut, vehicle: float, extent: Array) -> float:
+def _merit(road: _Cut, vehicle: float, horizon: float, extent: Array) -> float:
     """Many paths, crossing squarely, well inside the picture, where vehicles are large."""
-    room = np.minimum(_room(road.points, road.headings, extent) / AMPLE_ROOM, 1)
-    # Flat from 45 degrees up, as only a glancing line is worse.
-    square = np.minimum(np.abs(road.squareness) * math.sqrt(2), 1)
-    quality = np.mean(room) ** 2 * np.mean(square) ** 2 * min(vehicle / AMPLE_VEHICLE, 1)
+    room = _room(road.points, road.headings, extent)
+    roomy = np.mean(np.minimum(room / AMPLE_ROOM, 1)) ** 2 * np.mean(room) ** 0.25
+    # Distant vehicles merge into patches that pass for large ones, so height is heeded as well.
+    near = min((np.median(road.points[:, 1]) - horizon) / AMPLE_DROP, 1)
+    # Perspective makes traffic look slanted to a level line that it crosses squarely.
+    square = np.minimum(np.abs(road.squareness) * (1 + road.along[0] ** 2 / 2), 1)
+    quality = roomy * np.mean(square) ** 2 * max(near, 0.1) * min(vehicle / AMPLE_VEHICLE, 1) ** 0.5
     # Where the stream touches the picture's edge, some of it passes outside.
     ends = road.origin + np.outer(road.span, road.along)
     whole = min(np.minimum(ends, extent - ends).min() / (EXCESS * vehicle), 1)
-    return float(len(road.places) * quality * (0.6 + 0.4 * whole))
+    # The root, because a distant crowd has more corners than the same vehicles have close by.
+    return float(math.sqrt(len(road.places)) * quality * (0.6 + 0.4 * whole))
 
 
 def _candidates(traffic: Traffic, extent: Array) -> Iterator[tuple[float, list[_Cut], float]]:
     """Each straight line worth trying: its merit, its roads, and the size of a vehicle there."""
     moves = _moves(traffic, extent)
+    horizon = float(np.quantile(moves.starts[:, 1], STRAY_SHARE))
     for slant_deg, welcome in SLANTS.items():
         along = np.array([math.cos(math.radians(slant_deg)), math.sin(math.radians(slant_deg))])
         forward = np.array([-along[1], along[0]])
@@ -145,12 +151,19 @@ def _candidates(traffic: Traffic, extent: Array) -> Iterator[tuple[float, list[_
             vehicle = _vehicle_size(cut, traffic, extent)
             roads = _roads(cut, vehicle)
             fewest = max(FEWEST_PATHS, MINOR_SHARE * len(roads[0].places))
-            if roads := [road for road in roads if len(road.places) >= fewest]:
-                yield welcome * sum(_merit(r, vehicle, extent) for r in roads), roads, vehicle
+            roads = [
+                road
+                for road in roads
+                if len(road.places) >= fewest
+                and np.median(_room(road.points, road.headings, extent)) >= LEAST_ROOM
+            ]
+            if roads:
+                merit = math.hypot(*(_merit(road, vehicle, horizon, extent) for road in roads))
+                yield welcome * merit, roads, vehicle
 
 
 def _spans(roads: list[_Cut], vehicle: float) -> list[Array]:
-    """Where each line starts and ends: one for all if that is short enough, or one a carriageway."""
+    """Where each line starts and ends: one for all if short enough, or one a carriageway."""
     roads = sorted(roads, key=lambda road: road.places[0])
     excess = EXCESS * vehicle * np.array([-1, 1])
     whole = np.array([roads[0].span[0], roads[-1].span[1]]) + excess
@@ -174,7 +187,7 @@ def _spans(roads: list[_Cut], vehicle: float) -> list[Array]:
 
 
 def suggest_lines(traffic: Traffic) -> tuple[Line, ...]:
-    """One line across the main stream or, where that would be too long, one for each carriageway."""
+    """One line across the main stream or, where that would be too long, one a carriageway."""
     extent = _extent(traffic.picture_bgr.shape[1::-1])
     candidates = list(_candidates(traffic, extent)) if traffic.paths else []
     if not candidates:

@@ -22,6 +22,7 @@ LONGEST_WAIT_S = 900.0  # for anything at all
 CHANGE_LEVELS = 12  # between frames, above which a pixel is moving rather than noisy
 MOST_CORNERS = 300  # followed at once, which bounds the time a frame takes
 CORNER_GAP_PX = 6
+NEW_CORNERS_EVERY_S = 0.15  # finding them costs more than following them
 RETURN_ERROR_PX = 1.0  # a corner followed forward and then back must land this near its start
 WAYPOINT_PX = 5.0  # a path gains a point whenever its corner has gone this far
 STALLED_S = 1.5  # with no new point; it was on the road, or its vehicle has stopped
@@ -57,11 +58,14 @@ class _Follower:
 
     def __init__(self) -> None:
         self.paths: list[Array] = []
+        self._added_s = -math.inf
         self._trails: list[_Trail] = []
         self._corners = np.empty((0, 2), np.float32)
 
     def update(self, before: Array, grey: Array, time_s: float) -> None:
-        self._add_corners(before, grey, time_s)
+        if abs(time_s - self._added_s) >= NEW_CORNERS_EVERY_S:
+            self._add_corners(before, grey, time_s)
+            self._added_s = time_s
         if not self._trails:
             return
         moved, found, _ = cv2.calcOpticalFlowPyrLK(before, grey, self._corners, None, **FLOW)
