@@ -91,6 +91,11 @@ def _coverage(job: Job, survey: Survey) -> list[str]:
     return notes
 
 
+def total(job: Job) -> int:
+    with Survey(job.folder) as survey:
+        return survey.totals(job.run_id).total()
+
+
 def table(job: Job) -> list[list[str]]:
     """A heading, then a row for each line and direction, of this recording or spell of watching."""
     with Survey(job.folder) as survey:

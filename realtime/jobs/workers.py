@@ -58,6 +58,10 @@ def ignore_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
+def local_pool(cores: int) -> dict[str, object]:
+    return {"n_jobs": cores, "initializer": ignore_ctrl_c}
+
+
 @contextmanager
 def in_order(calls: Iterable[object], **pool: object) -> Iterator[Iterator]:
     """The calls' results as they become due. Leaving early abandons the rest."""
@@ -94,7 +98,7 @@ def run_on_cores(job: Job, cores: int | None = None) -> None:
     def counting(spans: Sequence[Span]) -> Generator[Iterable[Finding], None, None]:
         tasks = enumerate(tasks_of(job, spans), 1)
         calls = (delayed(count_with_board)(task, board, cell) for cell, task in tasks)
-        with in_order(calls, n_jobs=min(cores, len(spans)), initializer=ignore_ctrl_c) as results:
+        with in_order(calls, **local_pool(min(cores, len(spans)))) as results:
             yield from results
 
     spans, cores = job.spans_left(), cores or cpu_count()

@@ -1,0 +1,67 @@
+"""Run joblib's tasks on a Dask cluster.
+
+joblib's own Dask backend waits for ever on a task that the cluster has given up on, such as one
+that kills its workers. This one reports it.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from distributed import Client, Future, KilledWorker
+from joblib import ParallelBackendBase
+
+from realtime.errors import UserError
+from realtime.jobs.batch import CRASHES, PoolFailed
+from realtime.video.address import hide_password
+
+CONNECT_S = 10  # how long the scheduler may take to answer
+
+
+class Cluster(ParallelBackendBase):
+    supports_retrieve_callback = True
+
+    def __init__(self, client: Client) -> None:
+        super().__init__(nesting_level=0)
+        self._client = client
+        self._running: set[Future] = set()  # Dask cancels a task whose future is dropped
+
+    def threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        # With one, joblib would do the work in this process.
+        return max(n_jobs if n_jobs > 0 else self.threads(), 2)
+
+    def submit(self, func: Callable[[], Any], callback: Callable[[Future], None]) -> Future:
+        future = self._client.submit(func, pure=False)
+        self._running.add(future)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: Future) -> Any:
+        self._running.discard(future)
+        try:
+            return future.result()
+        except KilledWorker:  # Dask has tried it on several by now
+            return [CRASHES]
+        except Exception as error:
+            raise PoolFailed(
+                f"the cluster failed ({type(error).__name__}); check that its scheduler runs and "
+                "that eigentraffic is installed on each computer, then run the batch again"
+            ) from None
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs what we report anyway
+    try:
+        client = Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError, TypeError):
+        raise UserError(
+            f"cannot reach a Dask scheduler at {hide_password(address)}; start one with "
+            "'dask scheduler' and give its address, such as tcp://127.0.0.1:8786"
+        ) from None
+    with client:
+        yield Cluster(client)
