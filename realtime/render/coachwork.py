@@ -46,9 +46,12 @@ def _lamps(shape: Shape, rear: float | None, front: float | None, width: float) 
 
 
 def _lettering(
-    solid: Solid, sides: Sequence[int], across: tuple[float, float], up: tuple[float, float],
+    solid: Solid,
+    sides: Sequence[int],
+    across: tuple[float, float],
+    up: tuple[float, float],
     random: Random,
-) -> None:  # fmt: skip
+) -> None:
     ink = Finish(random.choice([RED, BLUE, NAVY, GREEN, GREY]))
     letters = random.randint(4, 8)
     pitch, tall = (across[1] - across[0]) / letters, up[1] - up[0]
@@ -200,7 +203,7 @@ def bus(body: Body, random: Random) -> list[Unit]:
     for hatch in (0.12, 0.78):
         hull.mark_top((hatch, hatch + 0.07), (0.3, 0.7), Finish(GREY))
     hull.mark_top((0.35, 0.58), (0.1, 0.9), Finish(SILVER))
-    _mirrors(shape, half + 0.1, 2.0, width + 0.2, 0.4)
+    _mirrors(shape, half, 2.0, width + 0.06, 0.4)
     _wheels(shape, hull, (half - 2.6, 3.2 - half), width, 0.5)
     _lamps(shape, -half, half, width)
     return [(0.0, shape)]
@@ -222,7 +225,7 @@ def _cab(shape: Shape, body: Body, front: float, paint: Finish) -> None:
     cab.mark_pair(FRONT, (0.0, 0.16), (0.2, 0.36), HEADLAMP)
     cab.mark([FRONT], (0, 1), (0.06, 0.92), GLASS, band=1)
     cab.mark(FLANKS, (0.03, 0.55), (0.06, 0.85), GLASS, band=1)
-    _mirrors(shape, front - 0.3, 0.6 * top, width + 0.2, 0.5)
+    _mirrors(shape, front - 0.3, 0.6 * top, width + 0.06, 0.5)
     _wheels(shape, cab, [front - 1.3], width, 0.5)
     _lamps(shape, None, front, width)
 

@@ -76,9 +76,13 @@ def _advance(drivers: list[_Driver], flow: Flow, stop_m: float | None, time_s: f
 
 
 def _stream(
-    flow: Flow, route_for: Callable[[Body], Route], stop_m: float, lane: int | None,
-    duration_s: float, random: Random,
-) -> list[Vehicle]:  # fmt: skip
+    flow: Flow,
+    route_for: Callable[[Body], Route],
+    stop_m: float,
+    lane: int | None,
+    duration_s: float,
+    random: Random,
+) -> list[Vehicle]:
     """One file of traffic, begun early enough for the road to be full at time 0."""
     everyone: list[_Driver] = []
     driving: list[_Driver] = []
@@ -112,9 +116,13 @@ def _stream(
 
 
 def _passers(
-    kind: str, per_hour: float, route_for: Callable[[], Route], speed_kmh: float,
-    duration_s: float, random: Random,
-) -> list[Vehicle]:  # fmt: skip
+    kind: str,
+    per_hour: float,
+    route_for: Callable[[], Route],
+    speed_kmh: float,
+    duration_s: float,
+    random: Random,
+) -> list[Vehicle]:
     """Those who keep to one speed outside the lanes, alone or in small packs."""
     passers: list[Vehicle] = []
     journey_s = route_for().length_m / (speed_kmh / 3.6)

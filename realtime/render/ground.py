@@ -117,9 +117,8 @@ def draw_ground(camera: Camera, road: Road, seed: int) -> Array:
 
     places, is_ground = ground_places(camera, camera.size)
     pixel_m = np.linalg.norm(np.gradient(places, axis=0), axis=2) + 1e-6
-    aside = places[..., 0] - road.bend_per_m * places[..., 1] ** 2 / 2
-    from_road = np.abs(places).min(axis=2) if road.crossroads else np.abs(aside)
-    on_verge = from_road > road.half_width_m + SHOULDER_M + road.pavement_m
+    aside = road.from_centre_m(places)
+    on_verge = aside > road.half_width_m + SHOULDER_M + road.pavement_m
     tile = np.random.default_rng(seed).standard_normal((128, 128), np.float32)
     # Grain finer than a pixel would alias, so each fades out with distance.
     grain = sum(

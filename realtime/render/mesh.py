@@ -62,9 +62,13 @@ class Solid:
         return [low[side], low[following], high[following], high[side]]
 
     def mark(
-        self, sides: Sequence[int], across: tuple[float, float], up: tuple[float, float],
-        finish: Finish, band: int = 0,
-    ) -> None:  # fmt: skip
+        self,
+        sides: Sequence[int],
+        across: tuple[float, float],
+        up: tuple[float, float],
+        finish: Finish,
+        band: int = 0,
+    ) -> None:
         """A patch given in shares of a face. On the flanks, `across` runs from front to rear."""
         for side in sides:
             face = self._face(band, side)
@@ -72,9 +76,13 @@ class Solid:
             self._patch(face, (start, end), up, finish)
 
     def mark_pair(
-        self, side: int, across: tuple[float, float], up: tuple[float, float], finish: Finish,
+        self,
+        side: int,
+        across: tuple[float, float],
+        up: tuple[float, float],
+        finish: Finish,
         band: int = 0,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.mark([side], across, up, finish, band)
         self.mark([side], (1 - across[1], 1 - across[0]), up, finish, band)
 
@@ -86,9 +94,12 @@ class Solid:
         self._patch([top[0], top[1], top[4], top[5]], across, along, finish)
 
     def _patch(
-        self, face: list[Vertex], across: tuple[float, float], up: tuple[float, float],
+        self,
+        face: list[Vertex],
+        across: tuple[float, float],
+        up: tuple[float, float],
         finish: Finish,
-    ) -> None:  # fmt: skip
+    ) -> None:
         low = [_between(face[0], face[1], share) for share in across]
         high = [_between(face[3], face[2], share) for share in across]
         corners = [_between(low[a], high[a], up[b]) for a, b in ((0, 0), (1, 0), (1, 1), (0, 1))]
@@ -117,9 +128,14 @@ class Shape:
         return self.solids[-1]
 
     def block(
-        self, layer: int, along: tuple[float, float], width: float, up: tuple[float, float],
-        finish: Finish, y: float = 0.0,
-    ) -> Solid:  # fmt: skip
+        self,
+        layer: int,
+        along: tuple[float, float],
+        width: float,
+        up: tuple[float, float],
+        finish: Finish,
+        y: float = 0.0,
+    ) -> Solid:
         """A plain box, too small to carry marks."""
         (rear, front), left, right = along, y + width / 2, y - width / 2
         plan = [(front, right), (front, left), (rear, left), (rear, right)]

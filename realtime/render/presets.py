@@ -59,9 +59,15 @@ def line_across(
 
 
 def drive(
-    kind: str, lane: int, progress: Progress, colour: Colour | None = None, *,
-    road: Road = TWO_LANES, aside_m: float = 0.0, seed: int = 0,
-) -> Vehicle:  # fmt: skip
+    kind: str,
+    lane: int,
+    progress: Progress,
+    colour: Colour | None = None,
+    *,
+    road: Road = TWO_LANES,
+    aside_m: float = 0.0,
+    seed: int = 0,
+) -> Vehicle:
     """A vehicle in a lane of a straight road. Its `progress` is metres past y = 0."""
     x, direction, run_up_m = road.lane_x(lane) + aside_m, road.lanes[lane], 500.0
     route = Route([(x, -direction * run_up_m), (x, direction * run_up_m)])
@@ -69,9 +75,13 @@ def drive(
 
 
 def street(
-    vehicles: Sequence[Vehicle], duration_s: float, camera: Camera = OVERPASS, road: Road = TWO_LANES,
-    light: Light = SUNNY, sensor: Sensor = STEADY,
-) -> TrafficScene:  # fmt: skip
+    vehicles: Sequence[Vehicle],
+    duration_s: float,
+    camera: Camera = OVERPASS,
+    road: Road = TWO_LANES,
+    light: Light = SUNNY,
+    sensor: Sensor = STEADY,
+) -> TrafficScene:
     """With the line "main" across the road at y = 0."""
     lines = (line_across(camera, road),)
     return TrafficScene(camera, road, vehicles, duration_s, lines, light, sensor)

@@ -24,6 +24,7 @@ class Road:
     crossroads: bool = False  # the same road again along the x axis
     asphalt: Colour = (112, 110, 108)
     verge: Colour = (62, 118, 92)
+    trees: int = 0  # planted along it; those that would hide any of it are left out
 
     @property
     def half_width_m(self) -> float:
@@ -37,6 +38,11 @@ class Road:
         """(..., 2): the ground `x` from the centre line, `y` along the road."""
         x, y = np.broadcast_arrays(x, y)
         return np.stack([x + self.bend_per_m * y**2 / 2, y], axis=-1)
+
+    def from_centre_m(self, places: Array) -> Array:
+        """How far places (..., 2 or 3) are from the nearest centre line."""
+        aside_m = np.abs(places[..., 0] - self.bend_per_m * places[..., 1] ** 2 / 2)
+        return np.minimum(aside_m, np.abs(places[..., 1])) if self.crossroads else aside_m
 
     def route(self, x: float, direction: int, drift_m: float = 0.0) -> Route:
         """Along the road at `x`, moving sideways by `drift_m` over the 60 m round the origin."""

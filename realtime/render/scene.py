@@ -15,6 +15,7 @@ from realtime.render.bodies import PEDESTRIAN
 from realtime.render.camera import Camera
 from realtime.render.conditions import STEADY, SUNNY, Light, Sensor, value_at
 from realtime.render.road import Road
+from realtime.render.scenery import plant_trees
 from realtime.render.traffic import Vehicle
 from realtime.render.truth import TrueCrossing, true_crossings
 from realtime.settings import Line
@@ -61,10 +62,9 @@ class TrafficScene:
             yield Frame(index / self.fps, _RenderedPicture(self, index / self.fps))
 
     def write(self, path: Path) -> None:
-        writer = VideoWriter(path)
-        for frame in self.frames():
-            writer.write(frame.offset_s, self.picture(frame.offset_s))
-        writer.close()
+        with VideoWriter(path) as writer:
+            for frame in self.frames():
+                writer.write(frame.offset_s, self.picture(frame.offset_s))
 
     def picture(self, time_s: float) -> Array:
         light, size = self.light, self.camera.size
@@ -166,7 +166,8 @@ class TrafficScene:
 
     @cached_property
     def _ground(self) -> Array:
-        return ground.draw_ground(self.camera, self.road, self.seed)
+        bare = ground.draw_ground(self.camera, self.road, self.seed)
+        return plant_trees(bare, self.camera, self.road, self.light, self.seed)
 
     @property
     def _coarse(self) -> Size:
