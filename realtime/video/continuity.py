@@ -21,7 +21,7 @@ class Continuity:
         self.accounted_s = start_s  # every moment before this has had its frame or its Gap
         self.damaged = False  # set by the reader when data was bad; cleared by a keyframe
         self._last_s = float("-inf")
-        self._smeared_until_s: float | None = None
+        self._smeared_s = self._smeared_until_s = float("-inf")
 
     def admit(self, offset_s: float, keyframe: bool) -> bool | Gap:
         """Whether to use this frame; a Gap means yes, after that Gap."""
@@ -32,11 +32,11 @@ class Continuity:
         if self.damaged:
             if missing_s > (DAMAGE_FRAMES - 1) * self.frame_s:
                 cause = DAMAGED
-                if self._smeared_until_s is None:
-                    self._smeared_until_s = offset_s + SMEAR_S
+                if offset_s - self._smeared_s > DAMAGE_FRAMES * self.frame_s:
+                    self._smeared_until_s = offset_s + SMEAR_S  # frames were lost just here
+                self._smeared_s = offset_s
                 if not keyframe and offset_s < self._smeared_until_s:
                     return False
-            self._smeared_until_s = None
             self.damaged = not keyframe and cause is None
         elif missing_s + self.frame_s > max(HOLE_S, HOLE_FRAMES * self.frame_s):
             cause = MISSING

@@ -1,5 +1,6 @@
 """A file's compressed frames, on a clock that only runs forward."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, pairwise
@@ -16,6 +17,7 @@ JUMP_S = 1.0
 LONGEST_PAUSE_S = 6 * 3600
 # Reading is given up after this many errors in a row, and the rest of the file is a Gap.
 MOST_READ_ERRORS = 100
+AVI_CHUNK_HEADER_BYTES = 8
 
 
 class Landmark(NamedTuple):
@@ -26,8 +28,10 @@ class Landmark(NamedTuple):
 
 
 def open_file(path: Path) -> InputContainer:
-    # FFmpeg would take a relative name with a colon in it for an address.
-    return av.open(str(path.absolute()), metadata_errors="ignore")
+    # Left to itself, FFmpeg takes raw MJPEG for a still picture.
+    layout = "mjpeg" if path.suffix.lower() in (".mjpeg", ".mjpg") else None
+    # It would take a relative name with a colon in it for an address.
+    return av.open(str(path.absolute()), format=layout, metadata_errors="ignore")
 
 
 def demux(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
@@ -54,6 +58,20 @@ def number(
     for packet in packets:
         packet.pts = packet.dts = tick
         tick += round(frame_ticks or packet.duration or 0)
+        yield packet
+
+
+def time_by_index(packets: Iterable[av.Packet], stream: VideoStream) -> Iterator[av.Packet]:
+    """FFmpeg times an AVI by counting, so after damage it runs early. The index knows better."""
+    entries, place = stream.index_entries, 0
+    for packet in packets:
+        byte = (packet.pos or 0) - AVI_CHUNK_HEADER_BYTES
+        if place >= len(entries) or entries[place].pos != byte:
+            packet.is_corrupt = place > 0  # packets were lost before this one
+            place = bisect_left(entries, byte, key=lambda entry: entry.pos)
+        if place < len(entries) and entries[place].pos == byte:
+            packet.dts = entries[place].timestamp
+            place += 1
         yield packet
 
 

@@ -131,7 +131,8 @@ def _shared_s(one: Timed, other: Timed) -> float:
 
 def _mostly_shared(one: Timed, other: Timed) -> bool:
     shorter_s = min(one.file.duration_s, other.file.duration_s)
-    return _shared_s(one, other) > max(MOSTLY * shorter_s, one.precision_s)
+    most_s = max(MOSTLY * shorter_s, one.precision_s)
+    return one.start == other.start or _shared_s(one, other) > most_s
 
 
 def _day_order(

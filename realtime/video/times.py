@@ -103,11 +103,14 @@ def _typed_clock(text: str) -> tuple[datetime, str | None]:
         return None
 
     def read(day_first: bool, default: datetime) -> datetime:
-        return parser.parse(tidy, default, dayfirst=day_first, tzinfos=zone_for)
+        return parser.parse(tidy, default=default, dayfirst=day_first, tzinfos=zone_for)
 
     try:
         clock = read(False, datetime(2000, 1, 1, 0))
-        complete = clock == read(False, datetime(2004, 3, 2, 1)) and str(clock.year) in tidy
+        clock.utcoffset()  # raises for an impossible offset
+        # With a two-digit year and no month name, any of the three numbers could be the year.
+        spelt = str(clock.year) in tidy or re.search(rf"(?i)\d[- ]?{MONTHS[clock.month - 1]}", tidy)
+        complete = spelt and clock == read(False, datetime(2004, 3, 2, 1))
         year_first = re.match(rf"\D*{clock.year}|.*\b{clock.year}[-/.]\d\d?[-/.]\d", tidy)
         other = clock if year_first else read(True, datetime(2000, 1, 1))
     except (ValueError, OverflowError):
@@ -159,7 +162,7 @@ def _clock(match: re.Match[str], month: int, day: int) -> datetime | None:
     hour, zone = int(match["hour"]), (match["zone"] or "").upper()
     if match["half"]:
         hour = hour % 12 + (12 if match["half"].lower() == "p" else 0)
-    # Outside ISO 8601, "0830-0900" is a span of time, not five hours behind UTC.
+    # Outside ISO 8601, "0830-0900" is a span of time, not nine hours behind UTC.
     if zone[-1:].isdigit() and zone[0] == "-" and not (match["second"] and "T" in match[0]):
         zone = ""
     with suppress(ValueError):

@@ -16,7 +16,7 @@ from av.video.stream import VideoStream
 from realtime.errors import UserError
 from realtime.records import Frame, Gap
 from realtime.video.continuity import HOLE_S, SMEAR_S, Continuity
-from realtime.video.packets import Landmark, demux, number, open_file, straighten, tick_of
+from realtime.video.packets import Landmark, demux, number, open_file, straighten, tick_of, time_by_index
 from realtime.video.picture import DecodedPicture
 
 # Decoding starts this early, so that damage just before the wanted time is judged as it would be
@@ -126,7 +126,7 @@ class VideoFile:
             if from_s > 0:
                 with suppress(av.FFmpegError):  # without an index, it is read from the start
                     container.seek(wanted, stream=stream)
-            return packets
+            return time_by_index(packets, stream) if self.in_decoding_order else packets
         tick = 0
         if from_s > 0 and (passed := bisect_right(self.landmarks, wanted, key=lambda m: m.tick)):
             tick, byte = self.landmarks[passed - 1]
@@ -220,7 +220,7 @@ def _find_ends(file: VideoFile, container: InputContainer, stream: VideoStream) 
     if not file.unindexed:
         with suppress(av.FFmpegError):
             container.seek(2**60, stream=stream)
-        packets = demux(container, stream)
+        packets = file.packets(container, stream, 0)
     for packet in packets:
         extent.note(packet)
     start = extent.first_tick if file.in_decoding_order else first_tick
