@@ -17,6 +17,7 @@ from msgspec.structs import fields
 from realtime.errors import UserError
 
 T = TypeVar("T")
+Pairs = dict[str, tuple[yaml.Node, yaml.Node]]  # by key: the key's node and the value's
 
 MAX_BYTES = 1_000_000  # room for several thousand batch jobs
 MAX_VALUES = 200_000  # aliases let a small file stand for an enormous one
@@ -125,11 +126,12 @@ class _Reader:
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
         return container(self.read(item, kinds[0], key) for item in items if not _is_empty(item))
 
-    def pairs(self, node: yaml.Node, key: str, form: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    def pairs(self, node: yaml.Node, key: str, form: str) -> Pairs:
         if not isinstance(node, yaml.MappingNode):
             what = f"'{key}'" if key else "the file"
             self.refuse(node, f"{what} must hold settings, written as '{form}'")
-        merged, own = {}, {}
+        merged: Pairs = {}
+        own: Pairs = {}
         for name, value in node.value:
             self.spend(name)
             if not isinstance(name, yaml.ScalarNode):

@@ -21,6 +21,8 @@ EVENTS, COUNTS = "events.csv", "counts.csv"
 LOCK = ".csv.lock"
 LOCK_WAIT_S = 600  # another writer may be rewriting a year of events
 EVENT_BLOCK_S = 60  # a new crossing rewrites at most this much of events.csv
+# Written over, not emptied first, so that a reader never finds the latest rows gone.
+OPEN_FLAGS = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 Row = Sequence[object]
 Blocks = Iterator[tuple[float, Iterable[Row]]]  # each stretch's start time, and its rows
@@ -38,13 +40,8 @@ def refresh_csv(folder: Path, *, wait: bool = True) -> list[str]:
         if lock is None:
             return [EVENTS, COUNTS]
         with closing(lock):
-            in_use = []
-            for name, blocks in ((EVENTS, _event_blocks), (COUNTS, _count_blocks)):
-                try:
-                    _refresh(survey, name, blocks)
-                except PermissionError:  # how Windows refuses a file that a spreadsheet has open
-                    in_use.append(name)
-            return in_use
+            files = {EVENTS: _event_blocks, COUNTS: _count_blocks}
+            return [name for name, blocks in files.items() if not _refresh(survey, name, blocks)]
 
 
 def _stamp(path: Path) -> str:
@@ -52,7 +49,7 @@ def _stamp(path: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _refresh(survey: Survey, name: str, blocks: Callable[[Survey, float], Blocks]) -> None:
+def _refresh(survey: Survey, name: str, blocks: Callable[[Survey, float], Blocks]) -> bool:
     path, db = survey.folder / name, survey.db
     with survey.transaction():
         query = "SELECT change, stamp FROM csv_files WHERE name = ?"
@@ -60,8 +57,12 @@ def _refresh(survey: Survey, name: str, blocks: Callable[[Survey, float], Blocks
         latest = survey.value("SELECT max(id) FROM changes") or seen
         intact = path.exists() and _stamp(path) == stamp
         if intact and latest <= seen:
-            return
-        with os.fdopen(os.open(path, _OPEN_FLAGS, 0o666), "wb") as file:
+            return True
+        try:
+            descriptor = os.open(path, OPEN_FLAGS, 0o666)
+        except PermissionError:  # how Windows refuses a file that a spreadsheet has open
+            return False
+        with os.fdopen(descriptor, "wb") as file:
             changed = survey.value("SELECT min(since) FROM changes WHERE id > ?", seen)
             query = "SELECT time, byte FROM csv_marks WHERE name = ? AND time <= ? ORDER BY 1 DESC"
             mark = db.execute(query + " LIMIT 1", (name, changed)).fetchone() if intact else None
@@ -79,10 +80,7 @@ def _refresh(survey: Survey, name: str, blocks: Callable[[Survey, float], Blocks
         db.executemany("INSERT INTO csv_marks VALUES (?, ?, ?)", marks)
         db.execute("REPLACE INTO csv_files VALUES (?, ?, ?)", (name, latest, _stamp(path)))
         db.execute("DELETE FROM changes WHERE id <= (SELECT min(change) FROM csv_files)")
-
-
-# Written over, not emptied first, so that a reader never finds the latest rows gone.
-_OPEN_FLAGS = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    return True
 
 
 def _event_blocks(survey: Survey, since: float) -> Blocks:

@@ -92,6 +92,7 @@ def connect(folder: Path, *, create: bool = False) -> sqlite3.Connection:
             # With a write-ahead log this survives a crash or a power cut, without a wait for the
             # disk at each commit.
             db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA secure_delete = ON")  # an expired picture must really be gone
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 if not create:
                     raise nothing

@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -24,7 +24,7 @@ LOCK = ".counting.lock"
 LIVE_COMMIT_S = 1.0
 RECORDING_COMMIT_S = 5.0
 CSV_REFRESH_S = 2.0  # of real time
-INSTANT_S = 0.001  # a crossing is inside observed time by at least this
+INSTANT_S = 0.001  # times are stored to this
 
 
 class Recorder:
@@ -71,8 +71,8 @@ class Recorder:
 
         self.finished = bool(finished)
         self.first_vehicle: int = max(last_vehicle, 0) + 1
-        first_new, _ = next(self._overlap.new_parts(self._origin + progress_s, math.inf))
-        self.resume_s: float = 0.0 if self._live else max(progress_s, first_new - self._origin)
+        first_new, _ = next(self._overlap.new_parts(self._time(progress_s), math.inf))
+        self.resume_s: float = 0.0 if self._live else round(first_new - self._origin, 3)
         # Seconds of this source that were left out because another run had observed them.
         self.overlap_s = 0.0
         self.csv_in_use: list[str] = []
@@ -81,7 +81,7 @@ class Recorder:
         self._crossings: list[Crossing] = []
         self._strips: list[Strip] = []
         self._closing = threading.Event()
-        self._csv_error: UserError | None = None
+        self._failure: BaseException | None = None
         self._csv_thread = threading.Thread(target=self._keep_csv_current, daemon=True)
 
     def __enter__(self) -> Self:
@@ -93,7 +93,6 @@ class Recorder:
         self._csv_thread.join()
         with self._opened:
             try:
-                # After an error the state in memory may be half changed; what is saved is whole.
                 if error_type is None:
                     self._commit()
                 self.csv_in_use = refresh_csv(self.folder)
@@ -114,25 +113,25 @@ class Recorder:
     def gap(self, gap: Gap) -> list[Crossing]:
         """The road was observed up to the gap. Add the pipeline's last Steps first."""
         self._reached_s = max(self._reached_s, gap.start_s)
-        with self.survey.transaction(write=True):
+        with self._saving():
             saved = self._commit(everything=True)
             if gap.end_s > self._saved_s:
-                self._save_gap(self._origin + self._saved_s, self._origin + gap.end_s, gap.cause)
+                self._save_gap(self._time(self._saved_s), self._time(gap.end_s), gap.cause)
                 self._reached_s = gap.end_s
                 self._save_progress()
         return saved
 
     def camera_moved(self, offset_s: float) -> None:
-        time = self._origin + offset_s
+        time = self._time(offset_s)
         if offset_s >= self.resume_s:
-            with self.survey.transaction(write=True):
+            with self._saving():
                 self.survey.db.execute("INSERT OR IGNORE INTO camera_moves VALUES (?)", (time,))
                 self.survey.changed(time)
 
     def finish(self, end_s: float = 0.0) -> list[Crossing]:
         """The source has ended, at `end_s` if that is after the last Step. Not for a pause."""
         self._reached_s = max(self._reached_s, end_s)
-        with self.survey.transaction(write=True):
+        with self._saving():
             saved = self._commit(everything=True)
             self.survey.db.execute("UPDATE runs SET finished = 1 WHERE id = ?", (self.run,))
         self.finished = True
@@ -144,25 +143,39 @@ class Recorder:
             path.write_bytes(jpeg)
         return path
 
+    def _time(self, offset_s: float) -> float:
+        # Rounded, so that a recording that ends on the hour leaves no sliver of the next.
+        return round(self._origin + float(offset_s), 3)
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        """After one failure nothing more is saved, as what is in memory may be half changed."""
+        if self._failure:
+            raise self._failure
+        try:
+            with self.survey.transaction(write=True):
+                yield
+        except BaseException as error:
+            self._failure = error
+            raise
+
     def _keep_csv_current(self) -> None:
         # In a thread, because a correction to last month rewrites a month of rows.
         while not self._closing.wait(CSV_REFRESH_S):
             try:
                 self.csv_in_use = refresh_csv(self.folder, wait=False)
             except UserError as error:
-                self._csv_error = error
+                self._failure = error
                 return
 
     def _commit(self, *, everything: bool = False) -> list[Crossing]:
-        if self._csv_error:
-            raise self._csv_error
         if everything or self._live:
-            ends_s = (crossing.offset_s + INSTANT_S for crossing in self._crossings)
+            ends_s = (max(c.offset_s, self._saved_s) + 2 * INSTANT_S for c in self._crossings)
             self._reached_s = max([self._reached_s, *ends_s])
         due = [crossing for crossing in self._crossings if crossing.offset_s < self._reached_s]
-        start, end = self._origin + self._saved_s, self._origin + self._reached_s
+        start, end = self._time(self._saved_s), self._time(self._reached_s)
         survey = self.survey
-        with survey.transaction(write=True):
+        with self._saving():
             self._save_observed(start, end)
             saved = [crossing for crossing in due if self._save_crossing(crossing)]
             self._save_strips(self._strips)
@@ -175,7 +188,7 @@ class Recorder:
 
     def _save_progress(self) -> None:
         update = "UPDATE runs SET progress_s = ? WHERE id = ?"
-        self.survey.db.execute(update, (self._reached_s, self.run))
+        self.survey.db.execute(update, (float(self._reached_s), self.run))
         self._saved_s = self._reached_s
 
     def _save_observed(self, start: float, end: float) -> None:
@@ -199,7 +212,7 @@ class Recorder:
             self.survey.db.execute(insert, (self.run, start, end, cause))
 
     def _save_crossing(self, crossing: Crossing) -> bool:
-        survey, time = self.survey, self._origin + crossing.offset_s
+        survey, time = self.survey, self._time(crossing.offset_s)
         vehicle = self._overlap.vehicle_if_new(crossing, time)
         if vehicle is None:
             return False
@@ -212,7 +225,7 @@ class Recorder:
             " SELECT * FROM (SELECT start, end FROM observed WHERE end <= ?1"
             "  ORDER BY end DESC LIMIT 1)"
             ") ORDER BY abs(moment - ?1)",
-            (time, INSTANT_S / 2),
+            (time, INSTANT_S),
         )
         time = nearest.fetchall()[0][0]
         survey.changed(time)
@@ -241,6 +254,6 @@ class Recorder:
 
     def _save_strips(self, strips: Sequence[Strip]) -> None:
         for strip in strips:
-            start, end = self._origin + strip.start_s, self._origin + strip.end_s
+            start, end = self._time(strip.start_s), self._time(strip.end_s)
             if any(self._overlap.new_parts(start, end)):
                 keep_picture(self.survey, strip.jpeg, strip=(strip.line, start, end))

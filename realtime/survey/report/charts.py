@@ -27,6 +27,7 @@ P = ParamSpec("P")
 COLOURS = ("#2b6a9e", "#7db9de", "#e69f00", "#c4501b", "#1b9e77", "#cc79a7", "#7b848c", "#584b8f")
 INK, RULE, UNOBSERVED, INCOMPLETE = "#33404d", "#dde2e7", "#aab2ba", "#fbeec6"
 PAGE_IN, HALF_PAGE_IN = 7.4, 3.6
+PAGE_CHARACTERS = 115
 STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "eigentraffic",
@@ -69,8 +70,10 @@ def _axes(width_in: float, height_in: float, label: str) -> Axes:
 
 
 def _legend(axes: Axes, keys: Sequence[Patch]) -> None:
-    longest = max(len(str(key.get_label())) for key in keys)
-    columns = max(1, 115 // (longest + 5))  # about 115 characters fit across the page
+    widths = [len(str(key.get_label())) + 5 for key in keys]  # in characters, with the swatch
+    columns = (
+        len(keys) if sum(widths) <= PAGE_CHARACTERS else max(1, PAGE_CHARACTERS // max(widths))
+    )
     axes.figure.legend(
         handles=keys, loc="outside lower center", ncols=columns, handlelength=1.1, columnspacing=1.2
     )

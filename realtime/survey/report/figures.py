@@ -18,6 +18,7 @@ from realtime.survey.schemes import Scheme
 from realtime.survey.store import Outage
 
 MORNING, EVENING, BUSIEST = "Morning", "Evening", "Busiest"
+SHORTEST_HOLE_S = 0.1  # less is the rounding between two recordings
 NOON = 12  # a peak hour that starts before it is the morning's
 
 
@@ -116,11 +117,12 @@ class Figures:
 
     def holes(self) -> Iterator[Outage]:
         """All unobserved time between the first and the last moment, with its causes."""
-        spans, outages = self.traffic.observed, self.traffic.outages
+        traffic, outages = self.traffic, self.traffic.outages
+        spans = [(traffic.start, traffic.start), *traffic.observed, (traffic.end, traffic.end)]
         starts, ends = (np.array([outage[side] for outage in outages]) for side in (0, 1))
         reach = np.maximum.accumulate(ends)
         for (_, start), (end, _) in pairwise(spans):
-            if end > start:
+            if end - start >= SHORTEST_HOLE_S:
                 near = outages[
                     np.searchsorted(reach, start, "right") : np.searchsorted(starts, end)
                 ]

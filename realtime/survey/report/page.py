@@ -43,7 +43,7 @@ def render_page(
         "Accuracy": accuracy,
         "Coverage": _coverage(tables),
         "Method": summary.method(figures),
-        f"Counts by {figures.interval_minutes}-minute interval": _by_interval(tables),
+        "Counts by interval and direction": _by_interval(tables),
     }
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)

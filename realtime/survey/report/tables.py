@@ -33,7 +33,7 @@ class Tables:
         groups = (group[0].upper() + group[1:] for group in figures.groups)
         self.group_names = list(groups)
         self._class_columns = (*map(Column, self.group_names), Column("Total"))
-        self._class_columns += (Column("Heavy", "share"), Column("PCU", "decimal"))
+        self._class_columns += (Column("Heavy share", "share"), Column("PCU", "decimal"))
         self._zone_column = [Column("Zone", "text")] if figures.changes_clock else []
 
     def busy(self, flows: Flows) -> list[int]:
@@ -45,7 +45,13 @@ class Tables:
         rows = self._total_rows(traffic.directions, range(len(traffic.directions.names)))
         total = self._total_rows(traffic.vehicles, [0])[0]
         columns = (*WAY, *self._class_columns)
-        return Table("Totals by direction and class", columns, rows, ONCE, total)
+        return Table(
+            "Totals by direction and class",
+            columns,
+            rows,
+            ONCE if len(traffic.site.lines) > 1 else "",
+            total,
+        )
 
     def by_lane(self) -> Table | None:
         lanes = self.traffic.lanes
@@ -56,9 +62,10 @@ class Tables:
 
     def by_movement(self) -> Table:
         movements = self.traffic.movements
-        named = movements._replace(names=list(map(_movement_name, movements.names)))
         cells = self._class_cells(self.figures.totals(movements))
-        rows = [(*name, *row) for name, row in zip(named.names, cells, strict=True)]
+        rows = [
+            (*_movement_name(name), *row) for name, row in zip(movements.names, cells, strict=True)
+        ]
         total = self._total_rows(self.traffic.vehicles, [0])[0]
         return Table("Movements by class", (*MOVEMENT, *self._class_columns), rows, total=total)
 
@@ -130,7 +137,7 @@ class Tables:
             rows,
             "The busiest four complete quarter-hours in a row, within the time observed."
             if rows
-            else "There is no peak hour: it needs four complete quarter-hours in a row, with traffic.",
+            else "There is no peak hour: it needs four complete quarter-hours in a row.",
         )
 
     def speeds(self) -> Table:

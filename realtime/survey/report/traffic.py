@@ -49,8 +49,11 @@ class Traffic:
                     f"{survey.folder} holds no observed time in the period asked for; "
                     "choose other dates, or wait until counting has begun"
                 )
-            self.start, self.end = self.observed[0][0], self.observed[-1][1]
-            self.runs, self.outages = survey.runs(), survey.outages()
+            self.runs = survey.runs()
+            self.outages = [o for o in survey.outages() if o.end > since and o.start < until]
+            # A recording's lost end, or an outage that is still going on, is part of the period.
+            self.start = max(since, min(span[0] for span in (self.observed[0], *self.outages)))
+            self.end = min(until, max(span[1] for span in (self.observed[-1], *self.outages)))
             self.camera_moves = [time for time in survey.camera_moves(since) if time < until]
             self.models: int = survey.value("SELECT count(*) FROM models")
             query = (

@@ -109,9 +109,13 @@ class _Comparer:
             for group in groups
             if (pair := _sum(by_class[ways, group])).manual or pair.counted
         }
-        judged = {"intervals": by_cell, "directions": by_way, "classes": classes}
+        judged = {
+            "intervals": [*by_cell.values()],
+            "directions": [*by_way.values()],
+            "classes": [*classes.values()],
+        }
         scores = {
-            what: (sum(pair.passes(self.tolerance) for pair in pairs.values()), len(pairs))
+            what: (sum(pair.passes(self.tolerance) for pair in pairs), len(pairs))
             for what, pairs in judged.items()
             if pairs
         }

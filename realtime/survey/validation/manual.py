@@ -12,7 +12,7 @@ from realtime.survey.schemes import Scheme
 from realtime.survey.store import Survey
 from realtime.survey.validation.names import Classes, Names, Way
 from realtime.survey.validation.sheet import Line, plain, read_sheet
-from realtime.survey.validation.times import LONGEST_INTERVAL_S, Typed, clock_times, offsets
+from realtime.survey.validation.times import Typed, clock_times, offsets
 
 TIME_ROLES = ("start", "end", "offset")
 WIDE_ROLES = ("class count", "direction count")
@@ -21,6 +21,7 @@ TIME_RANGE = re.compile(
 )
 SUMMARY_ROW = re.compile(r"((grand|sub|hour|hourly|daily) ?)?(totals?|sum|average|mean)\b")
 DAY_S = 86_400
+LONGEST_INTERVAL_S = 3600  # starts further apart than this are separate counts
 
 
 class Entry(NamedTuple):
@@ -159,14 +160,14 @@ class _Reader:
             return [(direction, kind, 1)]
         found = []
         for index in self.wide or [self.columns["count"]]:
-            text, heading, role = line.cells[index], self.header[index], self.wide.get(index)
+            text, heading, holds = line.cells[index], self.header[index], self.wide.get(index)
             vehicles = 0 if text in ("", "-", "\u2013") else _number(text)
             if vehicles is None:
                 raise UserError(
                     f"'{text[:40]}' under '{heading}' is not a count; use whole numbers"
                 )
-            way = heading if role == "direction count" else direction
-            found.append((way, heading if role == "class count" else kind, vehicles))
+            way = heading if holds == "direction count" else direction
+            found.append((way, heading if holds == "class count" else kind, vehicles))
         return found
 
     def _spans(self) -> list[tuple[float, float]]:
@@ -206,7 +207,7 @@ class _Reader:
         # 08:00 to 08:14, then 08:15 to 08:29: the last minute or second is included.
         short = next((s for s in (0, 1, 60) if any(end + s in beginnings for end in ends)), 0)
         for line, start, end in zip(self.lines, starts, ends, strict=True):
-            if end <= start and "date" in self.columns and start - end > DAY_S / 2:
+            if start - end > DAY_S / 2:
                 end += DAY_S  # midnight, written with the date of the interval's start
             if end + short <= start:
                 raise UserError(f"row {line.number}: it ends before it starts; check its times")

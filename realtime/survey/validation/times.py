@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -19,8 +20,10 @@ NO_DATE = datetime(1900, 1, 1)
 EXCEL_EPOCH = datetime(1899, 12, 30)
 EXCEL_DAYS = range(25_000, 75_000)  # a cell that lost its date format: the years 1968 to 2105
 NUMERIC_DATE = re.compile(r"(?<![\d:.])(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})(?![\d:])\.?")
-LONGEST_INTERVAL_S = HOUR_S  # without an end; an interval that starts this early may still overlap
-SHORT_CLIP_S = 900
+# From the evening back to the small hours is the next day. A shorter step back starts another
+# list, such as the other direction's.
+MIDNIGHT_STEP_H = 18
+SHORT_CLIP_S = 900  # one interval: only in a clip so short can 0:30 mean half a minute
 
 
 class Typed(NamedTuple):
@@ -46,7 +49,10 @@ def offsets(times: Sequence[Typed], length_s: float, *, per_vehicle: bool) -> li
         parts.append([float(part) for part in text.split(":")])
     pairs = [part for part in parts if len(part) == 2]
     if pairs and not per_vehicle:
-        fits = max(hours * HOUR_S + minutes * 60 for hours, minutes in pairs) <= length_s + 900
+        fits = (
+            max(hours * HOUR_S + minutes * 60 for hours, minutes in pairs)
+            <= length_s + SHORT_CLIP_S
+        )
         if fits or (length_s > SHORT_CLIP_S and any(minutes for _, minutes in pairs)):
             for pair in pairs:
                 pair.append(0)
@@ -66,7 +72,11 @@ def clock_times(times: Sequence[Typed], zone: ZoneInfo, extent: tuple[float, flo
         readings += _with_dates(moments, zone, extent)
     if not readings and fault:
         raise fault
-    meeting = [reading for reading in readings if _meets(reading, extent)] or readings[:1]
+    fits = [_inside(reading, extent) for reading in readings]
+    # Days and months swapped scatter the rows, so the better fit is right. Another day does not.
+    enough = max(*fits, 1) if numeric else 1
+    meeting = [reading for reading, fit in zip(readings, fits, strict=True) if fit >= enough]
+    meeting = meeting or [min(readings, key=lambda each: abs(each[0].timestamp() - extent[0]))]
     for other in meeting[1:]:
         for typed, one, another in zip(times, meeting[0], other, strict=True):
             if one != another:
@@ -113,7 +123,7 @@ def _parser(zone: ZoneInfo, day_first: bool) -> Callable[[str], datetime]:
         text, midnight = re.subn(r"(?<![\d:])24:00(:00)?", "00:00", text)
         if not re.search(r"\d:\d|\d ?[ap]\.?m|\dT\d", text, re.IGNORECASE):
             raise ValueError(text)
-        moment = parser.parse(text, NO_DATE, tzinfos=zone_named)  # type: ignore[arg-type]
+        moment = parser.parse(text, default=NO_DATE, tzinfos=zone_named)
         if moment.year == NO_DATE.year and moment.date() != NO_DATE.date():
             raise ValueError(text)  # a day without its year
         return moment + timedelta(days=midnight)
@@ -129,22 +139,21 @@ def _hours_and_minutes(found: re.Match[str]) -> str:
 def _with_dates(
     moments: Sequence[datetime], zone: ZoneInfo, extent: tuple[float, float]
 ) -> list[list[datetime]]:
-    """A bare time is on the day of the time before it; the first may be on any day of the survey."""
+    """A bare time is within a day of the last full date, or else of any day of the survey."""
+    past_midnight = any(
+        one.year == other.year == NO_DATE.year and one.hour - other.hour >= MIDNIGHT_STEP_H
+        for one, other in pairwise(moments)
+    )
 
     def starting_on(day: date) -> list[datetime]:
-        dated: list[datetime] = []
+        dated, opening = [], moments[0].time()
         for moment in moments:
-            moment = moment.replace(tzinfo=moment.tzinfo or zone)
             if moment.year == NO_DATE.year:
-                near = dated[-1].date() if dated else day
-                moment = datetime.combine(near, moment.timetz()) + timedelta(days=moment.day - 1)
-                # From the evening back to the small hours is the next day. Any other step back
-                # is a second list, such as the other direction's.
-                if dated and (dated[-1] - moment) > timedelta(hours=20):
-                    moment += timedelta(days=1)
-                elif dated and moment.date() > day and moment.time() == dated[0].time():
-                    moment = dated[0]
-            dated.append(moment)
+                later = moment.day - 1 or (past_midnight and moment.time() < opening)
+                moment = datetime.combine(day + timedelta(days=later), moment.timetz())
+            else:
+                day, opening = moment.date(), moment.time()
+            dated.append(moment.replace(tzinfo=moment.tzinfo or zone))
         return dated
 
     first, last = (datetime.fromtimestamp(time, zone).date() for time in extent)
@@ -155,7 +164,5 @@ def _with_dates(
     return [starting_on(day) for day in days if day <= last]
 
 
-def _meets(moments: Sequence[datetime], extent: tuple[float, float]) -> bool:
-    return min(moments).timestamp() < extent[1] and (
-        max(moments).timestamp() > extent[0] - LONGEST_INTERVAL_S
-    )
+def _inside(moments: Sequence[datetime], extent: tuple[float, float]) -> int:
+    return sum(extent[0] <= moment.timestamp() < extent[1] for moment in moments)

@@ -1,0 +1,24 @@
+# Turning movements: one line across each arm. A vehicle that is followed from one line to another
+# is a movement between them.
+#
+#     eigentraffic count recordings/ --config configs/junction.yaml
+
+name: Mill Lane junction
+timezone: Europe/London
+
+# Drawn clockwise round the junction, forward is inbound on every arm.
+lines:
+  - name: north
+    points: [[0.38, 0.25], [0.62, 0.25]]
+    directions: {forward: inbound, backward: outbound}
+  - name: east
+    points: [[0.78, 0.36], [0.82, 0.66]]
+    directions: {forward: inbound, backward: outbound}
+  - name: south
+    points: [[0.68, 0.80], [0.32, 0.80]]
+    directions: {forward: inbound, backward: outbound}
+
+# The other way to get speeds: the time between two lines, a known distance apart along the road.
+calibration:
+  between:
+    - {lines: [north, south], distance_m: 32}

@@ -1,0 +1,263 @@
+import random
+import signal
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from realtime.errors import UserError
+from realtime.records import Gap, Step
+from realtime.settings import Calibration, Directions, Lane, LinePair, Mqtt
+from realtime.survey.admission import Conflict
+from realtime.survey.csv_files import refresh_csv
+from realtime.survey.database import NoSurvey
+from realtime.survey.recorder import Recorder
+from realtime.survey.store import Survey
+from tests.survey.surveys import (
+    EIGHT,
+    JUNCTION,
+    LONDON,
+    MAIN,
+    SITE,
+    Model,
+    Video,
+    crossing,
+    record,
+    rows,
+    spread,
+)
+
+
+def intervals(folder):
+    """Each interval's count and observed seconds, by its start."""
+    found = {}
+    for row in rows(folder / "counts.csv"):
+        count, _ = found.get(row["start"], (0, 0))
+        found[row["start"]] = count + int(row["count"]), float(row["observed_s"])
+    return found
+
+
+def test_files_hold_the_crossings_in_time_order(tmp_path):
+    late = crossing(np.float32(2.5), np.int64(2), "bus", direction="backward", x=np.float32(0.25))
+    record(tmp_path, [crossing(950, 1, speed_kmh=50), late], 1000)
+    first, second = rows(tmp_path / "events.csv")
+    assert ",".join(list(first.values())[:9]) == (
+        "2026-05-04T08:00:02.500+01:00,2.500,2,main,northbound,bus,0.900,0.2500,0.5000"
+    )
+    assert (first["speed_kmh"], second["speed_kmh"]) == ("", "50.0")
+    assert list(intervals(tmp_path).items()) == [
+        ("2026-05-04T08:00:00+01:00", (1, 900)),
+        ("2026-05-04T08:15:00+01:00", (1, 100)),
+    ]
+
+
+def test_an_unknown_start_gives_offsets(tmp_path):
+    record(tmp_path, [crossing(5, 1, line="side")], 10, site=JUNCTION, video=Video(None))
+    (event,) = rows(tmp_path / "events.csv")
+    assert (event["time"], event["offset_s"], event["direction"]) == ("", "5.000", "forward")
+    assert intervals(tmp_path) == {"0": (1, 10)}
+
+
+def test_an_empty_road_is_zero_and_an_outage_is_not(tmp_path):
+    record(
+        tmp_path, [], 3600, gaps=[Gap(1000, 2000, "camera down"), Gap(2000, 2700, "camera down")]
+    )
+    assert list(intervals(tmp_path).values()) == [(0, 900), (0, 100), (0, 900)]
+    assert Counter(row["flag"] for row in rows(tmp_path / "counts.csv")) == {
+        "": 28,
+        "incomplete": 14,
+    }
+    with Survey(tmp_path) as survey:
+        assert [(o.end - o.start, o.cause) for o in survey.outages()] == [(1700, "camera down")]
+
+
+def test_a_moved_camera_flags_its_interval(tmp_path):
+    with Recorder(tmp_path, SITE, Video(), Model()) as recorder:
+        recorder.camera_moved(1000)
+        recorder.finish(2700)
+    flags = {row["start"][11:16]: row["flag"] for row in rows(tmp_path / "counts.csv")}
+    assert flags == {"08:00": "", "08:15": "camera moved", "08:30": ""}
+
+
+def test_crossings_at_the_edges_of_observed_time_are_in_an_interval(tmp_path):
+    with Recorder(tmp_path, SITE, Video(), Model()) as recorder:
+        recorder.add(Step(10, 9, (crossing(-0.05, 1),)))
+        recorder.gap(Gap(10, 1800, "damaged"))
+        recorder.add(Step(1805, 1804, (crossing(1799.9, 2), crossing(1805, 3))))
+        recorder.finish()
+    assert [count for count, _ in intervals(tmp_path).values()] == [1, 2]
+
+
+@pytest.mark.parametrize(("day", "quarters"), [((2026, 10, 25), 100), ((2026, 3, 29), 92)])
+def test_clock_changes_neither_merge_nor_invent_intervals(tmp_path, day, quarters):
+    record(
+        tmp_path, spread([1] * quarters), quarters * 900, video=Video(datetime(*day, tzinfo=LONDON))
+    )
+    assert list(intervals(tmp_path).values()) == [(1, 900)] * quarters
+    assert rows(tmp_path / "counts.csv")[-1]["end"][11:19] == "00:00:00"
+
+
+def test_hours_follow_the_local_clock(tmp_path):
+    site = replace(SITE, timezone="Asia/Kathmandu", interval_minutes=60)
+    start = datetime(2026, 5, 4, 8, 30, tzinfo=ZoneInfo("Asia/Kathmandu"))
+    record(tmp_path, [], 3600, site=site, video=Video(start))
+    assert list(intervals(tmp_path)) == ["2026-05-04T08:00:00+05:45", "2026-05-04T09:00:00+05:45"]
+
+
+def test_counting_a_recording_again_changes_nothing(tmp_path):
+    record(tmp_path, spread([40]), 900)
+    before = (tmp_path / "events.csv").read_bytes()
+    with Recorder(tmp_path, SITE, Video(), Model()) as recorder:
+        assert recorder.finished
+    record(tmp_path, spread([40], first_vehicle=recorder.first_vehicle), 900)
+    assert (tmp_path / "events.csv").read_bytes() == before
+
+
+def test_overlapping_recordings_are_counted_once(tmp_path):
+    record(tmp_path, spread([10]), 900, video=Video(EIGHT + timedelta(minutes=15), "middle"))
+    whole = record(tmp_path, spread([5, 12, 7], first_vehicle=11), 2700)
+    assert whole.overlap_s == pytest.approx(900)
+    assert list(intervals(tmp_path).values()) == [(5, 900), (10, 900), (7, 900)]
+    times = [event["time"] for event in rows(tmp_path / "events.csv")]
+    assert times == sorted(times)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_interrupted_runs_add_up_to_one_whole_run(tmp_path, seed):
+    """Each pass times the crossings a little differently, and numbers the vehicles anew."""
+    chance = random.Random(seed)
+    lines = {"main": 0, "side": 3}
+    for stop_s in (*sorted(chance.uniform(0, 200) for _ in range(6)), 215):
+        with Recorder(tmp_path, JUNCTION, Video(), Model()) as recorder:
+            from_s, numbers = max(0, recorder.resume_s - 20), recorder.first_vehicle
+            seen = [
+                crossing(time + later + chance.uniform(-0.1, 0.1), numbers + time, line=line)
+                for time in range(int(from_s) + 1, 200)
+                for line, later in lines.items()
+            ]
+            for now in range(int(from_s), int(stop_s)):
+                decided = tuple(c for c in seen if now - 2 <= c.offset_s < now - 1)
+                recorder.add(Step(now, now - 1, decided))
+    events = rows(tmp_path / "events.csv")
+    assert Counter(Counter(event["vehicle"] for event in events).values()) == {2: 199}
+    assert list(intervals(tmp_path).values()) == [(398, 213)]
+
+
+COUNT_UNTIL_KILLED = """
+import itertools, pathlib, sys
+from tests.survey.surveys import *
+{before}
+with Recorder(pathlib.Path(sys.argv[1]), SITE, Video(live=True), Model()) as recorder:
+    for n in itertools.count(1):
+        recorder.add(Step(n, n - 2, (crossing(n - 1, n, crops=(bytes(5000),)),)))
+        print(n, flush=True)
+"""
+
+
+def count_in_another_process(folder, before=""):
+    command = [sys.executable, "-c", COUNT_UNTIL_KILLED.format(before=before), folder]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes)
+
+
+def test_a_killed_run_loses_nothing_and_frees_the_folder(tmp_path):
+    with count_in_another_process(tmp_path) as counter:
+        try:
+            while int(counter.stdout.readline()) < 50:
+                pass
+            with pytest.raises(UserError, match="another run is counting"):
+                Recorder(tmp_path, SITE, Video(), Model())
+        finally:
+            counter.kill()
+        reported = int(["50", *counter.stdout.read().split()][-1])
+    with Recorder(tmp_path, SITE, Video(EIGHT + timedelta(days=9), live=True), Model()) as recorder:
+        assert recorder.first_vehicle > reported
+    events = rows(tmp_path / "events.csv")
+    assert len(events) - reported in (0, 1)
+    assert sum(count for count, _ in intervals(tmp_path).values()) == len(events)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGXFSZ"), reason="needs a limit on file size")
+def test_a_full_disk_stops_the_run_and_keeps_what_was_saved(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))"
+    with count_in_another_process(tmp_path, limit) as counter:
+        output, errors = counter.communicate()
+    assert "check that the disk has room" in errors.splitlines()[-1]
+    refresh_csv(tmp_path)
+    assert len(rows(tmp_path / "events.csv")) == len(output.split()) > 0
+
+
+def test_a_second_writer_in_the_same_process_is_refused(tmp_path):
+    with Recorder(tmp_path, SITE, Video(), Model()), pytest.raises(UserError, match="another run"):
+        Recorder(tmp_path, SITE, Video(), Model())
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"site": replace(SITE, lines=(replace(MAIN, points=((0, 0), (1, 1))),))}, "other lines"),
+        ({"site": replace(SITE, lines=(replace(MAIN, lanes=(Lane("a", 1),)),))}, "other lines"),
+        (
+            {"site": replace(SITE, calibration=Calibration(None, (LinePair(("a", "b"), 9),)))},
+            "calib",
+        ),
+        ({"model": Model("other")}, "another model"),
+        ({"video": Video(EIGHT + timedelta(hours=1))}, "another start time"),
+        ({"video": Video(None, "other")}, "start is unknown"),
+    ],
+)
+def test_other_settings_never_mix_with_or_overwrite_results(tmp_path, change, reason):
+    record(tmp_path, spread([3]), 900)
+    before = rows(tmp_path / "events.csv")
+    with pytest.raises(Conflict, match=reason):
+        record(tmp_path, spread([5]), 900, **change)
+    assert rows(tmp_path / "events.csv") == before
+    earlier = record(tmp_path, spread([5]), 900, afresh=True, **change).set_aside
+    assert rows(earlier / "events.csv") == before
+    assert len(rows(tmp_path / "events.csv")) == 5
+
+
+def test_two_undated_recordings_do_not_share_a_folder(tmp_path):
+    record(tmp_path, [], 10, video=Video(None))
+    with pytest.raises(Conflict, match="cannot be put in order"):
+        record(tmp_path, [], 10, video=Video(None, "other"))
+
+
+def test_names_units_and_interval_may_change(tmp_path):
+    record(tmp_path, spread([1, 1], speed_kmh=80.4672), 1800)
+    line = replace(MAIN, directions=Directions("in", "out"))
+    record(
+        tmp_path, [], 1800, site=replace(SITE, lines=(line,), interval_minutes=30, speed_unit="mph")
+    )
+    assert {(e["direction"], e["speed_mph"]) for e in rows(tmp_path / "events.csv")} == {
+        ("in", "50.0")
+    }
+    assert list(intervals(tmp_path).values()) == [(2, 1800)]
+
+
+def test_passwords_are_not_stored(tmp_path):
+    site = replace(SITE, source="rtsp://me:hunter2@camera", mqtt=Mqtt("mqtt://me:hunter2@broker"))
+    record(tmp_path, spread([1]), 900, site=site)
+    assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_databases_that_we_cannot_use_are_named(tmp_path):
+    with pytest.raises(NoSurvey):
+        Survey(tmp_path)
+    record(tmp_path, [], 10)
+    for pragma, message in (("user_version = 99", "newer"), ("application_id = 1", "another prog")):
+        with closing(sqlite3.connect(tmp_path / "survey.db")) as db:
+            db.execute(f"PRAGMA {pragma}")
+        with pytest.raises(UserError, match=message):
+            record(tmp_path, [], 10)
+    (tmp_path / "survey.db").write_bytes(b"not a database" * 100)
+    with pytest.raises(UserError, match="damaged"):
+        Survey(tmp_path)

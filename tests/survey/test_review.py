@@ -1,0 +1,140 @@
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from realtime.errors import UserError
+from realtime.records import Gap, Step, Strip
+from realtime.settings import Lane, Pictures
+from realtime.survey.csv_files import refresh_csv
+from realtime.survey.recorder import Recorder
+from realtime.survey.review import Filter, Review
+from tests.survey.surveys import (
+    EIGHT,
+    JUNCTION,
+    MAIN,
+    SITE,
+    Model,
+    Video,
+    crossing,
+    record,
+    rows,
+    spread,
+)
+
+START = EIGHT.timestamp()
+
+
+def events(folder, *columns):
+    refresh_csv(folder)
+    return [tuple(row[column] for column in columns) for row in rows(folder / "events.csv")]
+
+
+@pytest.fixture
+def review(tmp_path):
+    crossings = [
+        crossing(10, 1, confidence=0.8, crops=(b"best", b"next")),
+        crossing(14, 1, line="side", confidence=0.8, crops=(b"later",)),
+        crossing(20, 2, "van", confidence=0.3, crops=(b"van",)),
+        crossing(30, 3, confidence=0.5),
+    ]
+    record(tmp_path, crossings, 900, site=JUNCTION)
+    with Review(tmp_path) as opened:
+        yield opened
+
+
+def test_pages_put_the_least_certain_first(review):
+    def ids(*paging, **wanted):
+        return [counted.id for counted in review.page(Filter(**wanted), *paging)]
+
+    assert ids() == [3, 4, 1, 2]
+    assert ids(2, 1) == [4, 1]
+    assert ids(vehicle_class="car", line="main") == [4, 1]
+    assert ids(since=START + 14, until=START + 30) == [3, 2]
+    review.confirm(3)
+    assert (ids(reviewed=True), review.count(Filter())) == ([3], 3)
+    assert (review.thumbnail(1), review.thumbnail(4)) == (b"best", None)
+
+
+def test_corrections_keep_the_original_and_can_be_undone(review, tmp_path):
+    columns = "class", "original_class", "review"
+    before = events(tmp_path, *columns)
+    review.set_class(2, review.add_class(" Tractor "))
+    review.reject(3)
+    review.add_vehicle("main", START + 40, 0.5, "backward", "bus")
+    assert events(tmp_path, *columns) == [
+        *[("tractor", "car", "corrected")] * 2,
+        ("car", "car", ""),
+        ("bus", "", "added"),
+    ]
+    counts = {r["class"] for r in rows(tmp_path / "counts.csv") if r["count"] != "0"}
+    assert counts == {"tractor", "car", "bus"}
+    assert [review.undo() for _ in range(4)] == [[5], [3], [1, 2], []]
+    assert events(tmp_path, *columns) == before
+
+
+def test_corrections_while_counting_hold_for_later_crossings(tmp_path):
+    with Recorder(tmp_path, JUNCTION, Video(live=True), Model()) as recorder:
+        recorder.add(Step(5, 4, (crossing(4, 1),)))
+        with Review(tmp_path) as review:
+            review.set_class(1, "van")
+            review.add_vehicle("main", START + 1, 0.5, "forward", "bus")
+        recorder.add(Step(9, 8, (crossing(7, 1, line="side"), crossing(8, 2))))
+    assert events(tmp_path, "vehicle", "class") == [
+        ("-1", "bus"),
+        ("1", "van"),
+        ("1", "van"),
+        ("2", "car"),
+    ]
+
+
+def test_an_added_vehicle_gets_its_lane_and_needs_observed_time(tmp_path):
+    site = replace(SITE, lines=(replace(MAIN, lanes=(Lane("a", 0.5), Lane("b", 1))),))
+    record(tmp_path, [], 900, site=site, gaps=[Gap(100, 200, "damaged")])
+    with Review(tmp_path) as review:
+        added = review.add_vehicle("main", START + 50, 0.75, "forward", "car")
+        assert (added.lane, added.offset_s, added.x) == ("b", 50, pytest.approx(0.7))
+        with pytest.raises(UserError, match="has not been counted"):
+            review.add_vehicle("main", START + 150, 0.75, "forward", "car")
+        with pytest.raises(UserError, match="add that class first"):
+            review.set_class(added.id, "tram")
+
+
+def test_teaching_sees_each_vehicle_once_and_retyping_spares_the_reviewed(review, tmp_path):
+    review.set_class(1, "truck")
+    review.reject(3)
+    assert [(s.vehicle_class, s.crops) for s in review.specimens(reviewed=True)] == [
+        ("truck", (b"best", b"next")),
+        ("background", (b"van",)),
+    ]
+    assert review.retype([(1, "bus", 0.9), (3, "tram", 0.7)]) == 1
+    assert events(tmp_path, "class", "original_class") == [*[("truck", "car")] * 2, ("tram", "car")]
+    review.adopt_model(Model("taught"))
+    assert record(tmp_path, [], 900, site=JUNCTION, model=Model("taught")).finished
+
+
+def test_strips_are_found_by_time(tmp_path):
+    strips = tuple(Strip("main", start, start + 30, b"%d" % start) for start in (0, 30, 60))
+    with Recorder(tmp_path, SITE, Video(), Model()) as recorder:
+        recorder.add(Step(90, 90, (crossing(45, 1),), strips))
+    with Review(tmp_path) as review:
+        (strip,) = review.strips("main", START + 40, START + 50)
+        assert review.strip_picture(strip.id) == b"30"
+        assert len(review.strips("main")) == 3
+        assert [mark.vehicle for mark in review.between(*strip[1:])] == [1]
+
+
+def test_pictures_are_bounded_by_size_and_age_but_counts_stay(tmp_path, monkeypatch):
+    site = replace(SITE, pictures=Pictures(days=1, megabytes=0.01))
+    record(tmp_path, spread([30], crops=(bytes(1000),)), 900, site=site)
+    with Review(tmp_path) as review:
+        assert [c.has_picture for c in review.page(Filter())] == [False] * 20 + [True] * 10
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 86_401)
+        review.expire_pictures()
+        assert [c.has_picture for c in review.page(Filter())] == [False] * 30
+
+
+def test_switching_pictures_off_wipes_them_from_the_file(tmp_path):
+    record(tmp_path, spread([30], crops=(b"a face" * 1000,)), 900)
+    record(tmp_path, [], 900, site=replace(SITE, pictures=Pictures(keep=False)))
+    assert not any(b"a face" in path.read_bytes() for path in tmp_path.iterdir())
