@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 import cv2
 import numpy as np
@@ -31,7 +32,9 @@ STRAIGHTNESS = 0.8  # a path's reach over its length; a right-angled turn in a c
 MOST_PATHS = 2500  # more add time and no knowledge
 FOREGROUND_LEVELS = 25
 MOST_STILLS = 64  # kept to find the empty road and the size of vehicles on it
-FLOW = {"winSize": (13, 13), "maxLevel": 3}
+# A weaker corner than this slides along a road marking when the camera shakes.
+WEAKEST_CORNER = 0.004
+FLOW: dict[str, Any] = {"winSize": (13, 13), "maxLevel": 3, "minEigThreshold": WEAKEST_CORNER}
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,10 @@ class _Follower:
             self._added_s = time_s
         if not self._trails:
             return
-        moved, found, _ = cv2.calcOpticalFlowPyrLK(before, grey, self._corners, None, **FLOW)
-        back, _, _ = cv2.calcOpticalFlowPyrLK(grey, before, moved, None, **FLOW)
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            before, grey, self._corners, self._corners.copy(), **FLOW
+        )
+        back, _, _ = cv2.calcOpticalFlowPyrLK(grey, before, moved, moved.copy(), **FLOW)
         alive = found.ravel().astype(bool) & (np.hypot(*(back - self._corners).T) < RETURN_ERROR_PX)
         alive &= ((moved >= 0) & (moved < grey.shape[::-1])).all(axis=1)
         for index, (trail, corner) in enumerate(zip(self._trails, moved.tolist(), strict=True)):
@@ -113,8 +118,10 @@ def _scaled(size: Size, side_px: int) -> Size:
 
 def _vehicles(stills: list[tuple[Array, Array]]) -> Array:
     """The patches that differ from the empty road and carry travelling corners."""
+    if not stills:
+        return np.empty((0, 3))
     found = []
-    road = np.median([grey for grey, _ in stills], axis=0).astype(np.uint8) if stills else None
+    road = np.median([grey for grey, _ in stills], axis=0).astype(np.uint8)
     for grey, corners in stills:
         # Less the change that the whole picture shares, which is the camera's exposure.
         change = grey.astype(np.int16) - road

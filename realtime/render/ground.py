@@ -34,7 +34,7 @@ def ground_places(camera: Camera, size: Size) -> tuple[Array, Array]:
 def mottle(tile: Array, places: Array, grain_m: float) -> Array:
     """Smooth noise at each place, from a square tile of random values laid over the ground."""
     cells = (places / grain_m % len(tile)).astype(np.float32)
-    return cv2.remap(tile, cells, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)  # type: ignore[call-overload]
+    return cv2.remap(tile, cells, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
 
 
 def _strip(road: Road, x: float, width_m: float, start_y: float, end_y: float) -> Array:
