@@ -23,6 +23,8 @@ MAX_BYTES = 1_000_000  # room for several thousand batch jobs
 MAX_VALUES = 200_000  # aliases let a small file stand for an enormous one
 SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 BACKSLASH_CURE = "put a path with backslashes in 'single quotes'"
+NO_BREAK_SPACE = "\xa0"  # comes with text copied from a web page
+NO_BREAK_CURE = "it has non-breaking spaces; type ordinary spaces in their place"
 
 
 def load_yaml(path: Path, kind: type[T]) -> T:
@@ -32,6 +34,8 @@ def load_yaml(path: Path, kind: type[T]) -> T:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
+    if not content.strip():
+        raise UserError(f"{path} is empty; write the settings in it, or give another file")
     return parse_yaml(content, kind, str(path))
 
 
@@ -40,7 +44,8 @@ def parse_yaml(content: bytes | str, kind: type[T], name: str) -> T:
         raise UserError(f"{name} is over {MAX_BYTES // 10**6} MB; is it the right file?")
     try:
         root = yaml.compose(content, yaml.SafeLoader)
-        return cast(T, _Reader(name).read(root or yaml.MappingNode("", []), kind, ""))
+        root = root or yaml.compose("{}", yaml.SafeLoader)  # only comments, so far
+        return cast(T, _Reader(name).read(root, kind, ""))
     except yaml.MarkedYAMLError as error:
         raise UserError(f"{name}, {_syntax_fault(error)}") from None
     except yaml.YAMLError:
@@ -58,7 +63,11 @@ def quoted(text: str) -> str:
 def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
     # PyYAML's own message quotes the text, which may hold a password.
     problem, mark = error.problem or "", error.context_mark or error.problem_mark
-    if "escape" in problem:
+    if mark and NO_BREAK_SPACE in (mark.buffer or ""):
+        cure = NO_BREAK_CURE
+    elif "'`'" in problem:
+        cure = "remove the ``` lines that were pasted with it"
+    elif "escape" in problem:
         cure = BACKSLASH_CURE
     elif "'\\t'" in problem:
         cure = "use spaces, not tabs"
@@ -89,8 +98,7 @@ class _Reader:
         self.values_read = 0
 
     def refuse(self, node: yaml.Node, message: str) -> NoReturn:
-        line = f", line {node.start_mark.line + 1}" if node.start_mark else ""
-        raise UserError(f"{self.name}{line}: {message}")
+        raise UserError(f"{self.name}, line {node.start_mark.line + 1}: {message}")
 
     def spend(self, node: yaml.Node) -> None:
         self.values_read += 1
@@ -136,6 +144,8 @@ class _Reader:
             self.spend(name)
             if not isinstance(name, yaml.ScalarNode):
                 self.refuse(name, f"settings are written as '{form}'")
+            if NO_BREAK_SPACE in name.value and name.value != name.value.strip():
+                self.refuse(name, NO_BREAK_CURE)
             if name.value == "<<":
                 for part in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     merged = self.pairs(part, key, form) | merged

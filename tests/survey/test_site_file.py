@@ -77,6 +77,8 @@ def test_other_spellings_mean_the_same():
             "{points: [[0, 0], [1, 1], [1, 0], [0, 1]], width_m: 7, length_m: 9}}",
             "go round it in order",
         ),
+        (LINE + "\xa0\xa0name: x", "non-breaking"),
+        ("name:\xa0x\n" + LINE, "non-breaking"),
         ("just words", "must hold settings"),
         (b"name: \xff\xfe\xfa", "UTF-8"),
         pytest.param("name: " + "[" * 600, "nested too deeply", id="deep"),
@@ -109,6 +111,9 @@ def test_errors_never_repeat_a_password(template):
     assert error.value.__cause__ is None
 
 
-def test_a_missing_file_is_named(tmp_path):
+def test_a_missing_or_empty_file_is_named(tmp_path):
+    (tmp_path / "empty.yaml").touch()
+    with pytest.raises(UserError, match=r"empty\.yaml is empty"):
+        load_site(tmp_path / "empty.yaml")
     with pytest.raises(UserError, match=r"cannot read .*absent\.yaml"):
         load_site(tmp_path / "absent.yaml")

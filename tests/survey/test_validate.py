@@ -75,6 +75,7 @@ def test_the_default_tolerance(manual, counted, seconds, passes):
         "Period,SB\n0800-0815,22\n0815-0830,33\n",
         "Interval,Volume\n08:00 - 08:14,22\n08:15 - 08:29,33\n08:30 - 08:44,\n",
         "Time ending,Volume\n8.15,22\n8.30,33\n",
+        "date,time,count\n,hh:mm,vehicles\n46146,08:00,2.2E+01\n46146,08:15,33\n",
         "offset_s,count\n0,22\n900,33\n",
         "start,lane,count\n08:00,1,20\n08:00,2,2\n08:15,1,33\n",
     ],

@@ -13,7 +13,7 @@ from xlsxwriter.image import Image
 
 from realtime.survey.report import summary
 from realtime.survey.report.tables import Tables
-from realtime.survey.table import Column, Row, Table
+from realtime.survey.table import NUMBER_FORMATS, Column, Row, Table
 
 MAX_ROWS = 1_000_000  # a sheet holds 1,048,576; a longer table goes on in the next
 PICTURE_HEIGHT_PX, ROW_HEIGHT_PX = 300, 20
@@ -30,7 +30,7 @@ CELL_FORMATS = {
     "time": "hh:mm",
     "offset": "[h]:mm:ss",
 }
-WIDTHS = {"text": 18, "day": 16, "moment": 20}  # in characters
+WIDTHS = {"text": 18, "day": 18, "moment": 22}  # in characters
 NUMBER_WIDTH = 9
 EXCEL_EPOCH = datetime(1899, 12, 30).toordinal()
 
@@ -83,14 +83,14 @@ class _Book:
         self.workbook = workbook
         self.plain, self.bold = (
             {
-                kind: workbook.add_format({"num_format": code, "align": _side(kind), **style})
+                kind: workbook.add_format({"num_format": code, **_alignment(kind), **style})
                 for kind, code in CELL_FORMATS.items()
             }
             for style in ({}, {"bold": True, "top": 1})
         )
         heading = {"bold": True, "font_color": "white", "bg_color": ACCENT, "text_wrap": True}
         self.headings = {
-            kind: workbook.add_format({**heading, "align": _side(kind)}) for kind in CELL_FORMATS
+            kind: workbook.add_format({**heading, **_alignment(kind)}) for kind in CELL_FORMATS
         }
         self.title = workbook.add_format({"bold": True, "font_size": 16, "font_color": ACCENT})
         self.subtitle = workbook.add_format({"bold": True, "font_color": ACCENT})
@@ -101,9 +101,9 @@ class _Book:
     ) -> None:
         sheet = self._sheet(name)
         sheet.hide_gridlines(2)
-        sheet.set_column(0, 0, 18)
-        sheet.set_column(1, 1, 30)
-        sheet.set_column(2, 3, 15)
+        sheet.set_column(0, 0, 22)
+        sheet.set_column(1, 1, 34)
+        sheet.set_column(2, 3, 18)
         sheet.set_column(4, 50, 11)
         sheet.write_string(0, 0, title, self.title)
         rows = count(1)
@@ -142,6 +142,7 @@ class _Book:
     def _sheet(self, name: str) -> Any:
         sheet = self.workbook.add_worksheet(name)
         sheet.set_landscape()
+        sheet.set_header("&L&A&R&P / &N")  # the sheet's name, and the page
         sheet.fit_to_pages(1, 0)
         return sheet
 
@@ -152,6 +153,7 @@ class _Book:
         sheet.write_string(row, 0, text, self.prose)
 
     def _heading(self, sheet: Any, row: int, columns: Sequence[Column]) -> None:
+        sheet.set_row_pixels(row, 2 * ROW_HEIGHT_PX)
         for index, column in enumerate(columns):
             sheet.write_string(row, index, column.name, self.headings[column.kind])
 
@@ -178,5 +180,5 @@ class _Book:
                 sheet.write_blank(row, index, None, formats[kind])
 
 
-def _side(kind: str) -> str:
-    return "left" if kind in ("text", "day", "moment", "time", "offset") else "right"
+def _alignment(kind: str) -> dict[str, object]:
+    return {"align": "right"} if kind in NUMBER_FORMATS else {"align": "left", "indent": 1}

@@ -49,24 +49,26 @@ def read_manual(path: Path, survey: Survey, scheme: Scheme) -> ManualCount:
     try:
         return _Reader(survey, names, header, lines).read()
     except UserError as error:
-        raise UserError(f"{path}: {error}") from None
+        garbled = "; a name is garbled, so save it as CSV UTF-8" if "\ufffd" in str(error) else ""
+        raise UserError(f"{path}: {error}{garbled}") from None
 
 
 def _number(text: str) -> int | None:
-    text = re.sub(r"(?<=\d)[\s,.'\u2019](?=(?!000$)\d{3}(\D|$))", "", text.lstrip("'"))
-    whole = re.fullmatch(r"\+?(\d{1,9})([.,]0{1,2})?", text)
-    return int(whole[1]) if whole else None
+    text = re.sub(r"(?<=\d)[\s,.'\u2019](?=(?!000$)\d{3}([^\deE]|$))", "", text.lstrip("'"))
+    if not re.fullmatch(r"\+?\d{1,9}([.,]\d{1,2}|([.,]\d+)?[eE]\+?0?\d)?", text):
+        return None
+    number = float(text.replace(",", "."))
+    return int(number) if number.is_integer() else None
 
 
 class _Reader:
     def __init__(self, survey: Survey, names: Names, header: Line, lines: list[Line]) -> None:
         self.survey, self.names, self.header = survey, names, header.cells
+        first = list(filter(None, lines[0].cells)) if lines else []
+        if not any(re.search(r"\d", cell) or names.role(cell) in WIDE_ROLES for cell in first):
+            lines = lines[1:]  # units, under the headings
         self.lines = [
-            line
-            for line in lines
-            if line.cells != header.cells
-            and not line.cells[0].startswith("#")
-            and not self._is_remark(line)
+            line for line in lines if line.cells != header.cells and not self._is_remark(line)
         ]
         roles = [names.role(cell) if cell else None for cell in header.cells]
         self.wide = {index: role for index, role in enumerate(roles) if role in WIDE_ROLES}
@@ -130,6 +132,8 @@ class _Reader:
     def _is_remark(self, line: Line) -> bool:
         """A row of totals, or a note below the table."""
         filled = [cell for cell in line.cells if cell]
+        if filled[0].startswith("# "):
+            return True
         if any(SUMMARY_ROW.match(cell.casefold()) for cell in filled[:4]):
             return not any(self.names.role(cell) in WIDE_ROLES for cell in filled[:1])
         return len(filled) == 1 and not filled[0][0].isdigit() and not self.names.role(filled[0])

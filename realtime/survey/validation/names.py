@@ -29,7 +29,7 @@ HEADINGS = {
     "count": "count, counts, total, totals, volume, vehicles, all vehicles, total vehicles, flow, "
     "manual, manual count, vehicle count, number of vehicles, quantity, qty, sum",
     # Figures that often sit beside the counts and are none of them.
-    "ignored": "pedestrian, pedestrians, peds, pcu, observed s, id, no, no., #, speed, notes, note",
+    "ignored": "pedestrian, pedestrians, peds, pcu, observed s, id, no, #, speed, notes, note",
 }
 ROLES = {name: role for role, names in HEADINGS.items() for name in names.split(", ")}
 OTHER_NAMES = {

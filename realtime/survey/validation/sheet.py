@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
 import zipfile
@@ -9,8 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import time, timedelta
 from pathlib import Path
 from typing import NamedTuple
-
-import charset_normalizer
 
 from realtime.errors import UserError
 from realtime.survey.table import Column
@@ -29,7 +28,7 @@ class Line(NamedTuple):
 
 def plain(name: str) -> str:
     """A name without the differences that people do not mean."""
-    name = unicodedata.normalize("NFKC", name).casefold().lstrip("'")
+    name = unicodedata.normalize("NFKC", name).casefold().lstrip("'").removesuffix(".")
     return " ".join(re.sub(r"[_\-\ufeff\u200b]", " ", name).split())
 
 
@@ -59,17 +58,19 @@ def read_sheet(path: Path, known_headings: Callable[[Sequence[str]], int]) -> li
     if len(found) > 1 and content.startswith(b"PK\3\4"):
         raise UserError(f"{path} has counts on several sheets; save the one you mean as CSV")
     _, header, rows = max(found, key=lambda reading: reading[0])
-    lines = [
-        Line(number, [cell.strip() for cell in row[:MAX_COLUMNS]])
-        for number, row in enumerate(rows[header:], header + 1)
-        if any(map(str.strip, row))
-    ]
+    tidied = (list(map(_tidy, row[:MAX_COLUMNS])) for row in rows[header:])
+    lines = [Line(number, cells) for number, cells in enumerate(tidied, header + 1) if any(cells)]
     width = max(len(line.cells) for line in lines)
     return [Line(number, cells + [""] * (width - len(cells))) for number, cells in lines]
 
 
+def _tidy(cell: str) -> str:
+    """On one line, as a cell may be quoted in a message."""
+    return " ".join(re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", cell)).split())
+
+
 def _text(path: Path, content: bytes) -> Iterator[list[list[str]]]:
-    text = str(charset_normalizer.from_bytes(content).best() or "").removeprefix("\ufeff")
+    text = content.decode(json.detect_encoding(content), errors="replace")  # UTF-8 or UTF-16
     for separator in [each for each in SEPARATORS if each in text] or ",":
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:

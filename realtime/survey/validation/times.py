@@ -40,7 +40,7 @@ def offsets(times: Sequence[Typed], length_s: float, *, per_vehicle: bool) -> li
     parts = []
     for typed in times:
         text = typed.text.replace(",", ".").removesuffix("s").strip()
-        if not re.fullmatch(r"\d{1,9}(:[0-5]?\d){0,2}(\.\d+)?", text):
+        if not re.fullmatch(r"\d{1,9}(:[0-5]?\d){0,2}(\.\d+)?([eE][+-]?0?\d)?", text):
             raise _unreadable(
                 typed,
                 "seconds or h:mm:ss from the first frame; "
@@ -116,8 +116,11 @@ def _parser(zone: ZoneInfo, day_first: bool) -> Callable[[str], datetime]:
         return f"{date(year if year > 99 else 2000 + year, month, day)} "
 
     def parse(text: str) -> datetime:
-        if re.fullmatch(r"\d{5}([.,]\d+)?", text) and int(text[:5]) in EXCEL_DAYS:
-            return EXCEL_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+        serial = re.fullmatch(r"(\d{5}(?:[.,]\d+)?)( .+)?", text)
+        if serial and int(text[:5]) in EXCEL_DAYS:
+            seconds = round(float(serial[1].replace(",", ".")) * 86_400)
+            moment = EXCEL_EPOCH + timedelta(seconds=seconds)
+            text = f"{moment.date()}{serial[2]}" if serial[2] else str(moment)
         text = NUMERIC_DATE.sub(year_first, text)
         text = re.sub(r"(^|\s)(\d{1,2})[.h]?(\d\d)(?=( ?[ap]m)?$)", _hours_and_minutes, text)
         text, midnight = re.subn(r"(?<![\d:])24:00(:00)?", "00:00", text)
