@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from realtime.jobs.job import Job
+from realtime.jobs.job import TAUGHT_MODEL, Job
 from realtime.records import UNKNOWN
 from realtime.survey.store import DIRECTIONS, Survey
 
@@ -29,6 +29,8 @@ def opening_notes(job: Job) -> list[str]:
             "The start time is unknown, so times are seconds from the first frame; "
             "--start gives it."
         )
+    if job.model_path == job.folder / TAUGHT_MODEL:
+        notes.append("Using the model taught from this site's reviewed vehicles.")
     if job.set_aside:
         notes.append(f"The earlier results are now in {job.set_aside}.")
     if job.already_counted:

@@ -22,6 +22,8 @@ from realtime.survey.recorder import Recorder
 from realtime.video.source import Source
 from realtime.video.watch import CAMERA_MOVED
 
+TAUGHT_MODEL = "taught.npz"  # in a survey folder; used in place of the shipped model
+
 # Given the spans that are left, yields each one's findings in order.
 Counting = Callable[[Sequence[Span]], Generator[Iterable[Finding], None, None]]
 
@@ -51,6 +53,8 @@ class Job:
     ) -> None:
         """`tell` is given sentences for the user, such as a broker's outage, from any thread."""
         self.site, self.source, self.folder = site, source, folder
+        if model_path is None and (folder / TAUGHT_MODEL).is_file():
+            model_path = folder / TAUGHT_MODEL
         self.model_path, self.model = model_path, load_model(model_path)
         self.spans = cutting.spans(source.duration_s)
         self.stopped = self._lines_checked = False
