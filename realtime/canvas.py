@@ -82,7 +82,7 @@ class Canvas:
         self.picture = picture_bgr.copy()
         self.height, self.width = picture_bgr.shape[:2]
         self.text_px = max(SMALLEST_TEXT_PX, round(TEXT_SHARE * (self.width * self.height) ** 0.5))
-        self.stroke_px = max(1, round(self.text_px / 8))
+        self.stroke_px = max(2, round(self.text_px / 8))
         self._patches: list[tuple[Rect, Array, float]] = []
 
     def pixels(self, fractions: Iterable[Iterable[float]]) -> Array:

@@ -1,5 +1,6 @@
 """Draw what the counter sees and has counted, for people to look at."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import product
@@ -8,7 +9,7 @@ from zlib import crc32
 import cv2
 import numpy as np
 
-from realtime.canvas import INK, SLATE, Canvas, Colour, legible, tag
+from realtime.canvas import INK, SLATE, SMALLEST_TEXT_PX, Canvas, Colour, legible, tag
 from realtime.records import (
     CLASSES,
     UNKNOWN,
@@ -37,7 +38,8 @@ CLASS_COLOURS: dict[str, Colour] = {
 SPARE_COLOURS: tuple[Colour, ...] = ((190, 170, 255), (150, 255, 220), (255, 190, 190))
 UNWATCHED_BRIGHTNESS = 0.8  # outside the zone: enough to notice, not enough to hide anything
 PANEL_OPACITY = 0.88
-ARROW_TEXTS = 2.2  # an arrow's length, in text heights
+EDGE_ALLOWANCE = 0.2  # of the picture; labels at its edge are only pushed in a little
+ARROW_TEXTS = 1.8  # an arrow's length, in text heights
 GOLDEN_HUE_STEP = 111  # of OpenCV's 180 hues, so that groups with near numbers differ most
 FORWARD_AND_BACK: tuple[tuple[Direction, int], ...] = (("forward", 1), ("backward", -1))
 
@@ -119,7 +121,7 @@ def _line_name(line: Line, number: int) -> str:
 def _table(columns: Sequence[Sequence[tuple[str, Colour]]], text_px: int) -> Array:
     """The first column is set to the left and the others, being numbers, to the right."""
     cells = [[tag(text, text_px, ink) for text, ink in column] for column in columns]
-    # Four text heights hold any time of day, so that the table keeps still as the clock runs.
+    # Five text heights hold any time of day, so that the table keeps still as the clock runs.
     widths = [max(cell.shape[1] for cell in column) for column in cells]
     widths[0] = max(widths[0], 5 * text_px)
     row_px, left = cells[0][0].shape[0], text_px // 4
@@ -172,27 +174,45 @@ def _draw_lines(
             tick = start + share * (end - start) + np.outer((-0.35, 0.35), forward) * text_px
             canvas.stroke(tick, LINE_COLOUR)
 
+        # Labels stand at one end, where they cover the verge rather than the vehicles.
+        labelled = _freer_end(line, lines)
+        outward = along if labelled else -along
+        foot = ends[labelled].clip(text_px, (canvas.width - text_px, canvas.height - text_px))
         for direction, sign in FORWARD_AND_BACK:
-            way, foot = sign * forward, (start + end) / 2
-            tip = foot + way * ARROW_TEXTS * text_px
-            barbs = tip - 0.55 * text_px * way + np.outer((-0.4, 0.4), along) * text_px
-            canvas.stroke(
-                np.array([foot + 0.4 * text_px * way, tip, barbs[0], tip, barbs[1]]), LINE_COLOUR
-            )
+            tip = _draw_arrow(canvas, foot, sign * forward)
             text = legible(line.direction_name(direction), direction)
             text += "" if totals is None else f"  {totals[line.name, direction]}"
-            _pin_beside(canvas, tag(text, text_px, LINE_COLOUR), tip, [way, along, -along])
-
+            ways = [sign * forward, outward, -outward]
+            _pin_beside(canvas, tag(text, text_px, LINE_COLOUR), tip, ways)
         name = tag(_line_name(line, number), text_px, SLATE, LINE_COLOUR)
-        _pin_beside(canvas, name, start, [-along, -forward, forward])
+        _pin_beside(canvas, name, foot, [outward, -outward])
+
         for index, lane in enumerate(line.lanes):
             middle = start + (lane_ends[index] + lane.until) / 2 * (end - start)
             name = tag(legible(lane.name, f"lane {index + 1}"), _small(text_px))
             _pin_beside(canvas, name, middle, [forward, -forward], optional=True)
 
 
+def _freer_end(line: Line, lines: Sequence[Line]) -> int:
+    """The end with more space round it. Another line crowds it more than the picture's edge."""
+    others = [point for other in lines if other is not line for point in other.points]
+    first, second = (
+        min([EDGE_ALLOWANCE + min(x, y, 1 - x, 1 - y), *(math.dist((x, y), p) for p in others)])
+        for x, y in line.points
+    )
+    return int(second > first)
+
+
+def _draw_arrow(canvas: Canvas, foot: Array, way: Array) -> Array:
+    """Returns its tip."""
+    tip = foot + way * ARROW_TEXTS * canvas.text_px
+    barbs = tip + canvas.text_px * (np.outer((-0.4, 0.4), (way[1], -way[0])) - 0.55 * way)
+    canvas.stroke(np.array([foot, tip, barbs[0], tip, barbs[1]]), LINE_COLOUR)
+    return tip
+
+
 def _small(text_px: int) -> int:
-    return max(10, round(0.85 * text_px))
+    return max(SMALLEST_TEXT_PX, round(0.85 * text_px))
 
 
 def _draw_sightings(canvas: Canvas, sightings: Sequence[Sighting]) -> None:
@@ -200,7 +220,7 @@ def _draw_sightings(canvas: Canvas, sightings: Sequence[Sighting]) -> None:
     for box, name, confidence, counted in sorted(sightings, key=lambda seen: -seen.box.bottom):
         (left, top), (right, bottom) = canvas.pixels([box[:2], box[2:]]).astype(int).tolist()
         colour = _class_colour(name)
-        stroke_px = canvas.stroke_px if counted else max(1, canvas.stroke_px // 2)
+        stroke_px = canvas.stroke_px + 1 if counted else canvas.stroke_px
         cv2.rectangle(canvas.picture, (left, top), (right, bottom), colour, stroke_px)
         text = legible(name, "other") + ("" if name == UNKNOWN else f" {confidence:.0%}")
         ink, paper = (SLATE, colour) if counted else (colour, SLATE)

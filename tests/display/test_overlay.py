@@ -38,7 +38,7 @@ def test_boxes_and_lines_are_drawn_where_they_are_on_a_copy(size):
     assert picture.shape == shown.scene.picture_bgr.shape
     assert (shown.scene.picture_bgr == GREY).all()
     assert coloured(picture, CLASS_COLOURS["bus"])[int(0.9 * size[1]), int(0.2 * size[0])]
-    assert picture[round(0.6 * size[1]), int(0.7 * size[0])] == pytest.approx(LINE_COLOUR, abs=45)
+    assert picture[round(0.6 * size[1]), int(0.45 * size[0])] == pytest.approx(LINE_COLOUR, abs=45)
 
 
 def test_steps_that_were_only_counted_show_in_the_totals():
