@@ -1,6 +1,6 @@
 """Time the survey store and the report on a year of a busy site.
 
-    python benchmarks/report_year.py [--events 10000000]
+    python -m benchmarks.report_year [--events 10000000]
 
 The site has two lines with two lanes and speeds, and nearly every vehicle crosses both. The events
 are made up and put straight into the database. They need about 3 GB of temporary disk.

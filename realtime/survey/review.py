@@ -63,13 +63,17 @@ class Filter:
     until: float | None = None
     reviewed: bool | None = False  # None for both
 
-    def sql(self) -> tuple[str, list[object]]:
+    def sql(self, *, every_row: bool) -> tuple[str, list[object]]:
+        # The index on doubt finds a first page at once, but is the slow way to narrow a search or
+        # to visit every row. A plus sign keeps SQLite from using it.
+        timed = self.since is not None or self.until is not None
+        plus = "+" if timed or (every_row and (self.vehicle_class or self.line)) else ""
         tests = {
             "class = ?": self.vehicle_class,
             "line = ?": self.line,
             "time >= ?": self.since,
             "time < ?": self.until,
-            "(review != '') = ?": self.reviewed,
+            f"({plus}review != '') = ?": self.reviewed,
         }
         given = {test: value for test, value in tests.items() if value is not None}
         return " AND ".join(given) or "1", list(given.values())
@@ -84,12 +88,12 @@ _COUNTED = (
 
 class Review(Survey):
     def count(self, wanted: Filter) -> int:
-        condition, values = wanted.sql()
+        condition, values = wanted.sql(every_row=True)
         return int(self.value(f"SELECT count(*) FROM crossings WHERE {condition}", *values))
 
     def page(self, wanted: Filter, limit: int = 60, skip: int = 0) -> list[Counted]:
         """Least certain first."""
-        condition, values = wanted.sql()
+        condition, values = wanted.sql(every_row=False)
         chosen = f"SELECT id FROM crossings WHERE {condition} ORDER BY confidence, id LIMIT ?, ?"
         return self._counted(f"id IN ({chosen}) ORDER BY confidence, id", *values, skip, limit)
 

@@ -16,7 +16,7 @@ from realtime.errors import UserError
 from realtime.records import CLASSES, Gap, Step
 from realtime.settings import Calibration, Directions, Lane, LinePair
 from realtime.survey.recorder import Recorder
-from realtime.survey.report import summary
+from realtime.survey.report import summary, workbook
 from realtime.survey.report.tables import Tables
 from realtime.survey.report.write import survey_figures, write_report
 from realtime.survey.review import Review
@@ -271,6 +271,17 @@ def test_a_report_covers_the_dates_asked_for_with_corrections(tmp_path):
     assert [(day[0].day, day[header.index("Total")]) for day in days] == [(5, 23), (6, 24)]
     with pytest.raises(UserError, match="no observed time"):
         run_command(["report", str(tmp_path), "--from", "2027-01-01"])
+
+
+def test_long_sheets_go_on_and_detail_gets_coarser(tmp_path, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_ROWS", 20)
+    monkeypatch.setattr(workbook, "MAX_DETAIL_ROWS", 5)
+    record(tmp_path, spread([3] * 8), 7200, site=JUNCTION)
+    write_report(tmp_path)
+    book = sheets(tmp_path)
+    assert [len(book[name]) - 1 for name in ("Intervals", "Intervals 2")] == [20, 12]
+    header, *hours = book["Movements by hour"]
+    assert [hour[header.index("Total")] for hour in hours] == [12, 12]
 
 
 @pytest.fixture(scope="module")

@@ -108,12 +108,12 @@ class Figures:
         nothing = np.full(counts.shape[1], np.nan)
         return np.array([counts[hour == h].mean(0) if h in hour else nothing for h in range(24)])
 
-    def measures(self, direction: int, name: str, group: int | None = None) -> Array:
-        """The speeds or lengths taken at one line, in one direction."""
+    def measures(self, direction: int, name: str) -> list[Array]:
+        """The speeds or lengths taken in one direction at one line: all, then each group's."""
         events = self.traffic.events
-        chosen = (self.traffic.directions.flow == direction) & (events[name] >= 0)
-        values = events[name][chosen]
-        return values if group is None else values[self.grouping[events["kind"][chosen], group]]
+        chosen = np.flatnonzero((self.traffic.directions.flow == direction) & (events[name] >= 0))
+        values, kinds = events[name][chosen], events["kind"][chosen]
+        return [values, *(values[members[kinds]] for members in self.grouping.T)]
 
     def holes(self) -> Iterator[Outage]:
         """All unobserved time between the first and the last moment, with its causes."""

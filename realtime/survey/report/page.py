@@ -17,7 +17,7 @@ from realtime.survey.table import Table
 # Beyond these, a table or chart is left to the workbook or drawn in longer periods.
 MAX_SERIES_ROWS = 200  # two days of quarter-hours, or a week of hours
 MAX_LIST_ROWS = 40
-MAX_CHART_STEPS = 400
+MAX_CHART_STEPS = 200
 
 
 class Chart(NamedTuple):
@@ -101,7 +101,7 @@ def _speeds(tables: Tables) -> list[Block]:
     histograms = [
         Chart(flow_title(name), charts.speed_histogram(speeds, traffic.site.speed_unit), half=True)
         for way, name in enumerate(traffic.directions.names)
-        if len(speeds := figures.measures(way, "speed"))
+        if len(speeds := figures.measures(way, "speed")[0])
     ]
     return [*histograms, tables.speeds()] if histograms else ["No speed could be measured."]
 
@@ -124,7 +124,7 @@ def _by_interval(tables: Tables) -> list[Block | None]:
     periods, ways = tables.figures.intervals, tables.traffic.directions
     fits = len(periods) <= MAX_SERIES_ROWS
     blocks: list[Block | None] = [
-        "The workbook has every interval, by direction, lane and movement."
+        "The workbook has every interval, and the counts by lane and movement."
     ]
     for way in tables.busy(ways):
         title = flow_title(ways.names[way])

@@ -1,6 +1,7 @@
 """The report's tables. The page and the workbook show the same ones."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Tables:
         self.group_names = list(groups)
         self._class_columns = (*map(Column, self.group_names), Column("Total"))
         self._class_columns += (Column("Heavy share", "share"), Column("PCU", "decimal"))
+        self._when = cache(self._find_when)  # every flow has the same periods
         self._zone_column = [Column("Zone", "text")] if figures.changes_clock else []
 
     def busy(self, flows: Flows) -> list[int]:
@@ -144,9 +146,9 @@ class Tables:
         figures, ways, unit = self.figures, self.traffic.directions, self.traffic.site.speed_unit
         rows: list[Row] = []
         for way in self.busy(ways):
-            for group, name in [(None, "All"), *enumerate(self.group_names)]:
-                if len(speeds := figures.measures(way, "speed", group)):
-                    lengths = figures.measures(way, "length", group)
+            taken = (figures.measures(way, measure) for measure in ("speed", "length"))
+            for name, speeds, lengths in zip(["All", *self.group_names], *taken, strict=True):
+                if len(speeds):
                     length = float(lengths.mean(dtype=float)) if len(lengths) else None
                     rows.append((*ways.names[way], name, *speed_summary(speeds), length))
         measures = f"Mean, {unit}", f"85th percentile, {unit}", f"Highest, {unit}", "Mean length, m"
@@ -212,7 +214,7 @@ class Tables:
         day = [Column("Date", "day")] if self.traffic.clock.zone else []
         return [*day, Column("Start", "time"), Column("End", "time"), *self._zone_column]
 
-    def _when(self, start: float, end: float) -> Row:
+    def _find_when(self, start: float, end: float) -> Row:
         clock = self.traffic.clock
         if clock.zone is None:
             return moment(clock, start), moment(clock, end)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from realtime.errors import UserError
 from realtime.records import Array, Direction
+from realtime.settings import Line
 from realtime.survey.store import DIRECTIONS, KMH_PER_UNIT, Survey
 
-# 24 bytes an event, so that a year of a busy site fits in memory. A missing measure is -1.
+# 24 bytes an event, so that a year of a busy site fits in memory. A missing measure is NaN.
 EVENT = np.dtype(
     [
         ("time", "f8"),
@@ -73,20 +74,34 @@ class Traffic:
 
     def _read(self, survey: Survey, since: float, until: float) -> Array:
         # SQLite turns the names into numbers several times faster than Python would.
+        names: list[str] = []
+
+        def case(column: str, results: Mapping[str, object], otherwise: object = "NULL") -> str:
+            names.extend(results)
+            first = len(names) - len(results) + 1
+            cases = (f"WHEN ?{n} THEN {result}" for n, result in enumerate(results.values(), first))
+            return (
+                f"CASE {column} {' '.join(cases)} ELSE {otherwise} END"
+                if results
+                else f"{otherwise}"
+            )
+
+        def place(line: Line, way: Direction) -> str:
+            lanes = {n.name: self._places.index((line.name, way, n.name)) for n in line.lanes}
+            return case("lane", lanes, self._places.index((line.name, way, None)))
+
         places = {
-            f"{line}\n{way}\n{lane or ''}": index
-            for index, (line, way, lane) in enumerate(self._places)
+            line.name: case("direction", {way: place(line, way) for way in DIRECTIONS})
+            for line in self.site.lines
         }
-        names = [*places, *self.classes]
-        rows = survey.db.execute(
-            f"SELECT time, vehicle,"
-            f" CASE line || char(10) || direction || char(10) || ifnull(lane, '')"
-            f" {_numbering(len(places))}, CASE class {_numbering(len(self.classes))},"
-            f" ifnull(speed_kmh / ?, -1), ifnull(length_m, -1)"
-            f" FROM events WHERE +time >= ? AND +time < ?",
-            (*names, KMH_PER_UNIT[self.site.speed_unit], since, until),
+        kinds = {name: index for index, name in enumerate(self.classes)}
+        query = (
+            f"SELECT time, vehicle, {case('line', places)}, {case('class', kinds)},"
+            " speed_kmh, length_m FROM events WHERE +time >= ? AND +time < ?"
         )
-        return np.fromiter(rows, EVENT)
+        events = np.fromiter(survey.db.execute(query, (*names, since, until)), EVENT)
+        events["speed"] /= KMH_PER_UNIT[self.site.speed_unit]
+        return events
 
     def _by_place(self, name_of_place: Sequence[tuple[str, ...]]) -> Flows:
         names = list(dict.fromkeys(name_of_place))
@@ -132,7 +147,3 @@ class Traffic:
         time, kind = events["time"][first], events["kind"][first]
         everyone = Flows([(ALL_VEHICLES, "")], time, np.zeros_like(kind), kind)
         return everyone, Flows(names, time, movement, kind)
-
-
-def _numbering(size: int) -> str:
-    return " ".join(f"WHEN ? THEN {index}" for index in range(size)) + " END"

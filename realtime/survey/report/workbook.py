@@ -13,9 +13,11 @@ from xlsxwriter.image import Image
 
 from realtime.survey.report import summary
 from realtime.survey.report.tables import Tables
+from realtime.survey.report.traffic import Flows
 from realtime.survey.table import NUMBER_FORMATS, Column, Row, Table
 
 MAX_ROWS = 1_000_000  # a sheet holds 1,048,576; a longer table goes on in the next
+MAX_DETAIL_ROWS = 30_000  # two weeks of quarter-hours for every movement at a crossroads
 PICTURE_HEIGHT_PX, ROW_HEIGHT_PX = 300, 20
 ACCENT = "#2b6a9e"
 CELL_FORMATS = {
@@ -43,8 +45,8 @@ def write_workbook(
     by_lane, speeds = tables.by_lane(), tables.speeds()
     sheets = [
         tables.long_series("Intervals", figures.intervals, ways),
-        by_lane and tables.long_series("Lanes", figures.intervals, traffic.lanes),
-        linked and tables.long_series("Movements", figures.intervals, traffic.movements),
+        by_lane and _in_detail(tables, "Lanes", traffic.lanes),
+        linked and _in_detail(tables, "Movements", traffic.movements),
         tables.long_series("Hours", figures.hours, ways),
         figures.days and tables.long_series("Days", figures.days, ways),
         figures.days and tables.series("Days, all vehicles", figures.days, traffic.vehicles, 0),
@@ -76,6 +78,19 @@ def write_workbook(
                     book.add_table(table)
     except FileCreateError as error:
         raise error.args[0] from None
+
+
+def _in_detail(tables: Tables, title: str, flows: Flows) -> Table:
+    """By interval if that makes a sheet of a useful size, or else by hour or by day."""
+    figures = tables.figures
+    choices = {title: figures.intervals, f"{title} by hour": figures.hours}
+    if figures.days:
+        choices[f"{title} by day"] = figures.days
+    most = MAX_DETAIL_ROWS / max(len(tables.busy(flows)), 1)
+    title = next(
+        (name for name, periods in choices.items() if len(periods) <= most), [*choices][-1]
+    )
+    return tables.long_series(title, choices[title], flows)
 
 
 class _Book:
@@ -127,6 +142,7 @@ class _Book:
 
     def add_table(self, table: Table) -> None:
         rows = iter(table.rows)
+        formats = self.plain | {"count": None}  # a cell without a format is quicker to write
         for part, first in enumerate(rows, 1):  # each turn takes a sheetful from `rows`
             sheet = self._sheet(table.title + f" {part}" * (part > 1))
             for index, (column, cell) in enumerate(zip(table.columns, first, strict=True)):
@@ -134,7 +150,7 @@ class _Book:
                 sheet.set_column(index, index, max(width, len(column.name) + 4))
             self._heading(sheet, 0, table.columns)
             for row, cells in enumerate(chain([first], islice(rows, MAX_ROWS - 1)), 1):
-                self._row(sheet, row, table.columns, cells, self.plain)
+                self._row(sheet, row, table.columns, cells, formats)
             sheet.autofilter(0, 0, row, len(table.columns) - 1)
             sheet.freeze_panes(1, 0)
             sheet.repeat_rows(0)
@@ -162,7 +178,7 @@ class _Book:
     ) -> None:
         # Each type has its own call, so a name is never taken for a formula, number or link.
         for index, (cell, (_, kind)) in enumerate(zip(cells, columns, strict=True)):
-            if isinstance(cell, int | float):
+            if isinstance(cell, (int, float)):
                 sheet.write_number(row, index, cell, formats[kind])
             elif isinstance(cell, datetime):
                 day = cell.toordinal() - EXCEL_EPOCH
