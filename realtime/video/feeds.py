@@ -33,7 +33,8 @@ OPTIONS = {
 CURES = {
     av.error.HTTPUnauthorizedError: "the user name or password is wrong; check them",
     av.error.HTTPForbiddenError: "access is refused; check the user name, password and rights",
-    av.error.HTTPNotFoundError: "there is no stream at that path; see the camera's manual",
+    av.error.HTTPNotFoundError: "it has no stream at that path; see the camera's manual",
+    av.error.HTTPBadRequestError: "it has no stream at that path; see the camera's manual",
     av.error.ExitError: "it does not answer; check the address and the network",
     av.error.InvalidDataError: "what it sends is not video; give the stream's own address",
 }

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, islice
+from math import inf
 from pathlib import Path
 
 import av
@@ -16,7 +17,15 @@ from av.video.stream import VideoStream
 from realtime.errors import UserError
 from realtime.records import Frame, Gap
 from realtime.video.continuity import HOLE_S, SMEAR_S, Continuity
-from realtime.video.packets import Landmark, demux, number, open_file, straighten, tick_of, time_by_index
+from realtime.video.packets import (
+    Landmark,
+    demux,
+    number,
+    open_file,
+    straighten,
+    tick_of,
+    time_by_index,
+)
 from realtime.video.picture import DecodedPicture
 
 # Decoding starts this early, so that damage just before the wanted time is judged as it would be
@@ -95,15 +104,15 @@ class VideoFile:
         aspect = float(stream.sample_aspect_ratio or first_aspect or 1)
         codec_decides = aspect == float(first_aspect or 1)
         tick, step = self.first_tick, round(self.frame_s / self.tick_s)
+        bad_tick = -inf
         for packet in chain(packets, [None]):
             try:
                 frames = codec.decode(packet)
             except av.FFmpegError:
-                continuity.damaged = True
-                continue
-            if packet is not None and packet.is_corrupt:
-                continuity.damaged = True
-            for frame in frames:
+                frames = None
+            if packet is not None and (frames is None or packet.is_corrupt):
+                continuity.damaged, bad_tick = True, tick_of(packet) or tick
+            for frame in frames or ():
                 stamp = frame.dts if self.in_decoding_order else frame.pts
                 if stamp is None:
                     stamp = tick + step
@@ -114,7 +123,8 @@ class VideoFile:
                     continuity.damaged = True
                 if frame.key_frame and codec_decides:
                     aspect = float(codec.sample_aspect_ratio or 1)
-                yield tick, frame.key_frame, DecodedPicture(frame, aspect)
+                # A keyframe that was still in the decoder when the damage came does not mend it.
+                yield tick, frame.key_frame and tick >= bad_tick, DecodedPicture(frame, aspect)
 
     def packets(
         self, container: InputContainer, stream: VideoStream, from_s: float

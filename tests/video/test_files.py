@@ -1,0 +1,245 @@
+import os
+import pickle
+import shutil
+import wave
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from realtime.errors import UserError
+from realtime.video.picture import DecodedPicture
+from tests.video.clips import (
+    assert_true_times,
+    clip,
+    ffmpeg,
+    frames_in,
+    gaps_in,
+    number_of,
+    numbered,
+    opened,
+    summary,
+)
+
+CONTAINERS = [".mp4", ".mov", ".avi", ".mkv", ".ts", ".h264", ".flv"]
+
+
+def assert_seeks_exactly(source, places):
+    whole = list(source.read())
+    for from_s in places:
+        part = list(pickle.loads(pickle.dumps(source)).read(from_s))
+        later = [frame for frame in frames_in(whole) if frame.offset_s >= from_s]
+        assert summary(frames_in(part)) == summary(later)
+        gaps = [gap for gap in gaps_in(whole) if gap.end_s > from_s]
+        assert gaps_in(part) == [gap._replace(start_s=max(gap.start_s, from_s)) for gap in gaps]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [*((suffix, "libx264") for suffix in CONTAINERS), (".avi", "mpeg4"), (".ts", "mpeg2video")],
+)
+def test_every_frame_has_its_true_time_wherever_reading_starts(tmp_path, suffix, codec):
+    source = opened(clip(tmp_path / f"road{suffix}", 600, codec=codec, b="200k"))
+    items = list(source.read())
+    assert [number_of(frame) for frame in items] == list(range(600))
+    assert_true_times(items)
+    assert source.duration_s == pytest.approx(60, abs=0.002)
+    assert (source.live, source.start, source.notes) == (False, None, ())
+    assert_seeks_exactly(source, [36.0, 47.35, 59.95])
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".ts"])
+def test_seeking_does_not_decode_what_comes_before(tmp_path, suffix, monkeypatch):
+    source = opened(clip(tmp_path / f"road{suffix}", 1500))
+    decoded = []
+    monkeypatch.setattr(
+        "realtime.video.video_file.DecodedPicture",
+        lambda *parts: decoded.append(1) or DecodedPicture(*parts),
+    )
+    assert len(list(source.read(140))) == 100
+    assert len(decoded) < 700
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".avi", ".h264"])
+def test_film_rate_does_not_drift(tmp_path, suffix):
+    rate = Fraction(24000, 1001)
+    assert_true_times(opened(clip(tmp_path / f"a{suffix}", 200, rate)).read(), float(rate))
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
+def test_a_rate_that_changes_keeps_true_times(tmp_path, suffix):
+    times = [n / 30 for n in range(60)] + [2 + n / 10 for n in range(30)]
+    items = list(opened(clip(tmp_path / f"a{suffix}", 90, 30, times=times)).read())
+    np.testing.assert_allclose([frame.offset_s for frame in items], times, atol=0.002)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
+def test_a_pause_in_a_file_is_a_gap(tmp_path, suffix):
+    times = [n / 10 + (60 if n >= 30 else 0) for n in range(60)]
+    source = opened(clip(tmp_path / f"a{suffix}", 60, times=times))
+    [gap] = gaps_in(source.read())
+    assert gap[:2] == pytest.approx((3, 63), abs=0.11)
+    assert_seeks_exactly(source, [40, 64])
+
+
+def test_joined_transport_streams_run_on_through_a_change_of_size(tmp_path):
+    first = clip(tmp_path / "a.ts", 300).read_bytes()
+    second = clip(tmp_path / "b.ts", 300, first=300, size=(288, 160)).read_bytes()
+    (tmp_path / "both.ts").write_bytes(first + second)
+    source = opened(tmp_path / "both.ts")
+    items = list(source.read())
+    assert len(items) == 600
+    assert_true_times(items)
+    assert (items[0].picture.size, items[-1].picture.size) == ((192, 96), (288, 160))
+    assert_seeks_exactly(source, [31, 57])
+
+
+def test_a_transport_stream_runs_on_when_its_clock_wraps(tmp_path):
+    plain = clip(tmp_path / "a.mp4", 100)
+    offset = ("-output_ts_offset", 2**33 / 90000 - 6)
+    items = list(opened(ffmpeg("-i", plain, "-c", "copy", *offset, tmp_path / "a.ts")).read())
+    assert len(items) == 100
+    assert_true_times(items)
+
+
+def test_a_stream_cut_between_keyframes_starts_with_a_gap(tmp_path):
+    path = clip(tmp_path / "a.h264", 60, g="20", bf="0")
+    with av.open(path) as container:
+        places = [packet.pos for packet in container.demux()]
+    path.write_bytes(path.read_bytes()[places[5] :])
+    items = list(opened(path).read())
+    assert items[0][:2] == pytest.approx((0, 1.5))
+    assert (items[1].offset_s, number_of(items[1])) == (pytest.approx(1.5), 20)
+
+
+def test_a_raw_stream_with_no_rate_asks_for_it(tmp_path):
+    path = tmp_path / "a.mjpeg"
+    path.write_bytes(b"".join(cv2.imencode(".jpg", numbered(n))[1].tobytes() for n in range(30)))
+    with pytest.raises(UserError, match="--fps"):
+        opened(path)
+    assert_true_times(opened(path, fps=12.5).read(), 12.5)
+
+
+def test_raw_h264_with_no_rate_asks_for_it(tmp_path):
+    path = clip(tmp_path / "a.h264", 30, 12, bf="0")
+    path.write_bytes(without_timing(path.read_bytes()))
+    with pytest.raises(UserError, match="--fps"):
+        opened(path)
+    items = list(opened(path, fps=7).read())
+    assert len(items) == 30
+    assert_true_times(items, 7)
+
+
+def without_timing(stream):
+    """End each sequence header before its usability section, which holds the rate."""
+    units = stream.split(b"\0\0\1")
+    for index, unit in enumerate(units):
+        if unit and unit[0] & 31 == 7:
+            bits = "".join(f"{byte:08b}" for byte in unit)
+            # Width and height in blocks, three flags, then the flag that announces the section.
+            size = "0001100" + "00110" + "110"
+            bits = bits[: bits.index(size + "1") + len(size)] + "01"
+            bits += "0" * (-len(bits) % 8)
+            units[index] = int(bits, 2).to_bytes(len(bits) // 8)
+    return b"\0\0\1".join(units)
+
+
+def test_a_given_rate_replaces_only_that_of_a_raw_stream(tmp_path):
+    assert_true_times(opened(clip(tmp_path / "a.h264"), fps=20).read(), 20)
+    timed = opened(clip(tmp_path / "a.mp4"), fps=20)
+    assert_true_times(timed.read(), 10)
+    assert "--fps" in timed.notes[0]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".avi", ".mkv", ".ts"])
+@pytest.mark.parametrize("noise", [False, True])
+def test_damage_is_a_gap_and_the_rest_is_read(tmp_path, suffix, noise):
+    path = clip(tmp_path / f"a{suffix}", 400)
+    data = bytearray(path.read_bytes())
+    middle = len(data) // 2
+    data[middle : middle + 8192] = np.random.default_rng(0).bytes(8192) if noise else bytes(8192)
+    path.write_bytes(data)
+    source = opened(path)
+    items = list(source.read())
+    [gap] = gaps_in(items)
+    assert 15 < gap.start_s < gap.end_s < 26
+    assert len(frames_in(items)) / 10 + gap.end_s - gap.start_s == pytest.approx(40, abs=0.35)
+    assert_true_times([frame for frame in frames_in(items) if frame.offset_s >= gap.end_s + 0.3])
+    assert_seeks_exactly(source, [gap.start_s + 0.1, 35])
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".avi", ".mkv"])
+def test_the_lost_end_of_a_truncated_file_is_a_gap(tmp_path, suffix):
+    path = clip(tmp_path / f"a{suffix}", 400)
+    os.truncate(path, path.stat().st_size // 2)
+    source = opened(path)
+    items = list(source.read())
+    gap = gaps_in(items)[-1]
+    assert 17 < gap.start_s < 22
+    assert (gap.end_s, gap.cause) == (pytest.approx(40), "file cut short")
+    assert len(frames_in(items)) >= 170
+    assert_seeks_exactly(source, [10, 35])
+
+
+def test_a_matroska_file_that_was_never_finished_has_its_length_measured(tmp_path):
+    path = ffmpeg("-i", clip(tmp_path / "a.mp4", 400), "-c", "copy", "-live", 1, tmp_path / "a.mkv")
+    source = opened(path)
+    assert source.duration_s == pytest.approx(40)
+    assert_seeks_exactly(source, [35])
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".avi"])
+def test_longer_sound_is_not_missing_video(tmp_path, suffix):
+    sound = ("-f", "lavfi", "-i", "sine=d=8", "-c:v", "copy", "-c:a", "aac")
+    source = opened(ffmpeg("-i", clip(tmp_path / "in.mp4"), *sound, tmp_path / f"a{suffix}"))
+    items = list(source.read())
+    assert (len(items), gaps_in(items)) == (50, [])
+    assert source.duration_s == pytest.approx(5, abs=0.11)
+
+
+@pytest.mark.parametrize(
+    "name", ["a:b.mp4", "2024-05-06T08:30.mp4", "道路 é #1 100%d?.mp4", "-x.mp4", "caf\udce9.mp4"]
+)
+def test_any_characters_in_a_relative_path(tmp_path, monkeypatch, name):
+    shutil.move(clip(tmp_path / "plain.mp4", 5), tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    source = opened(name)
+    monkeypatch.chdir("/")
+    assert len(frames_in(source.read())) == 5
+    assert source.label.encode()
+
+
+def test_latin_1_in_the_metadata(tmp_path):
+    path = clip(tmp_path / "a.mp4", 5, metadata={"title": "StraXe"})
+    path.write_bytes(path.read_bytes().replace(b"StraXe", b"Stra\xdfe"))
+    assert len(list(opened(path).read())) == 5
+
+
+def test_what_is_not_video_is_refused_in_one_line(tmp_path):
+    (tmp_path / "notes.txt").write_text("Counted by hand on Monday.\n" * 500)
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "noise.avi").write_bytes(np.random.default_rng(0).bytes(50_000))
+    (tmp_path / "words.h264").write_text("Counted by hand on Monday.\n" * 500)
+    (tmp_path / "list.ffconcat").write_text("ffconcat version 1.0\nfile a.mp4\n")
+    (tmp_path / "folder").mkdir()
+    for suffix in (".png", ".jpg"):
+        cv2.imwrite(tmp_path / f"still{suffix}", numbered(1))
+    with wave.open(str(tmp_path / "sound.wav"), "w") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(8000))
+    unfinished = ffmpeg("-i", clip(tmp_path / "a.mp4"), "-c", "copy", tmp_path / "unfinished.mp4")
+    os.truncate(unfinished, unfinished.stat().st_size // 2)
+    for path in {*tmp_path.iterdir(), tmp_path / "missing.mp4"} - {tmp_path / "a.mp4"}:
+        with pytest.raises(UserError, match=rf"^[^\n]*{path.name}[^\n]*; [^\n]+$") as refusal:
+            opened(path)
+        assert "--fps" not in str(refusal.value)
+
+
+def test_stop_ends_the_reading(tmp_path):
+    source = opened(clip(tmp_path / "a.mp4"))
+    items = source.read()
+    next(items)
+    source.stop()
+    assert list(items) == list(source.read()) == []

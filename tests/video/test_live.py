@@ -1,0 +1,290 @@
+"""Live cameras, against real servers on loopback. Waits are for events, never for a set time."""
+
+import threading
+import time
+import traceback
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+import pytest
+
+from realtime.errors import UserError
+from realtime.records import Frame, Gap
+from realtime.video import feeds, live, receiver
+from tests.servers import (
+    HOST,
+    PASSWORD,
+    HlsCamera,
+    MjpegCamera,
+    RtspCamera,
+    Website,
+    free_port,
+    wait_until,
+)
+from tests.video.clips import clip, frames_in, gaps_in, number_of, numbered, opened
+
+FPS = 20
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    path = tmp_path_factory.mktemp("live") / "road.mp4"
+    return clip(path, 100 * FPS, FPS, bf="0", preset="ultrafast")
+
+
+@pytest.fixture(scope="module")
+def images():
+    return [numbered(number) for number in range(200)]
+
+
+@pytest.fixture(autouse=True)
+def prompt_reports(monkeypatch):
+    monkeypatch.setattr(live, "REPORT_EVERY_S", 0.3)
+
+
+class Viewer:
+    def __init__(self, address, frame_cost_s):
+        self.source, self.items, self.frame_cost_s = opened(address), [], frame_cost_s
+        self.health = self.source.health
+
+    def read(self):
+        for item in self.source.read():
+            self.items.append(item)
+            time.sleep(self.frame_cost_s)
+
+    def wait_for(self, count, kind):
+        seen = len(self.items)
+        wait_until(lambda: sum(isinstance(item, kind) for item in self.items[seen:]) >= count)
+
+
+@contextmanager
+def viewing(address, frame_cost_s=0):
+    viewer = Viewer(address, frame_cost_s)
+    thread = threading.Thread(target=viewer.read)
+    thread.start()
+    try:
+        yield viewer
+    finally:
+        viewer.source.stop()
+        thread.join(30)
+    assert not thread.is_alive()
+    assert_all_time_is_accounted_for(viewer.items)
+
+
+def assert_all_time_is_accounted_for(items):
+    reached_s = 0.0
+    for item in items:
+        start_s, end_s = item[:2] if isinstance(item, Gap) else (item.offset_s, item.offset_s)
+        assert reached_s - 1e-6 <= start_s <= end_s
+        assert start_s - reached_s < 1.5
+        reached_s = end_s
+
+
+def assert_true_spacing(frames):
+    offsets = np.array([frame.offset_s for frame in frames])
+    numbers = np.array([number_of(frame) for frame in frames])
+    np.testing.assert_allclose(np.diff(offsets), np.diff(numbers) / FPS, atol=0.003)
+
+
+def causes(viewer):
+    return [gap.cause for gap in gaps_in(viewer.items)]
+
+
+def test_rtsp_keeps_true_times_through_a_restart(video, tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("CAMERA_PASSWORD", PASSWORD)
+    with (
+        RtspCamera(video, tmp_path) as camera,
+        viewing(camera.url_with("${CAMERA_PASSWORD}")) as viewer,
+    ):
+        viewer.wait_for(20, Frame)
+        assert_true_spacing(frames_in(viewer.items))
+        camera.stop()
+        viewer.wait_for(3, Gap)
+        assert viewer.health.state == "down"
+        assert viewer.health.problem
+        told = f"{viewer.source.label} {viewer.health} {gaps_in(viewer.items)}"
+        camera.start()
+        viewer.wait_for(10, Frame)
+        assert viewer.health.state in ("ok", "behind")
+        now_s = time.time() - viewer.source.start.timestamp()
+        assert frames_in(viewer.items)[-1].offset_s == pytest.approx(now_s, abs=3)
+    assert causes(viewer)[0] == "connecting to the camera"
+    assert "camera down" in causes(viewer)
+    assert "s3cret" not in told + "".join(capfd.readouterr())
+
+
+def test_rtsp_with_b_frames_and_a_password_typed_plainly(tmp_path):
+    video = clip(tmp_path / "b.mp4", 30 * FPS, FPS)
+    with RtspCamera(video, tmp_path) as camera, viewing(camera.url_with(PASSWORD)) as viewer:
+        viewer.wait_for(30, Frame)
+    assert_true_spacing(frames_in(viewer.items))
+    assert viewer.source.label == f"rtsp://{HOST}:{camera.port}/road"
+
+
+def test_hls_bursts_keep_true_times_and_a_reconnection_repeats_nothing(
+    video, tmp_path, monkeypatch
+):
+    with HlsCamera(video, tmp_path) as camera, viewing(camera.url) as viewer:
+        viewer.wait_for(45, Frame)
+        assert_true_spacing(frames_in(viewer.items))
+        assert causes(viewer) == ["connecting to the camera"]
+        camera.stop()
+        wait_until(lambda: viewer.health.problem)
+        camera.start()
+        viewer.wait_for(25, Frame)
+    numbers = [number_of(frame) for frame in frames_in(viewer.items)]
+    assert numbers == sorted(set(numbers))
+
+
+def test_mjpeg_is_timed_by_arrival_through_a_drop_and_a_stall(images, monkeypatch):
+    monkeypatch.setattr(feeds, "PATIENCE_S", 1.0)
+    monkeypatch.setattr(feeds, "STALL_S", 1.0)
+    monkeypatch.setenv("SECRET", "p@ss/w:rd?#&%41 é+$")
+    with (
+        MjpegCamera(images, fps=10, password="p@ss/w:rd?#&%41 é+$") as camera,
+        viewing(camera.url_with("${SECRET}")) as viewer,
+    ):
+        viewer.wait_for(15, Frame)
+        zero_s = camera.began - viewer.source.start.timestamp()
+        late = [f.offset_s - zero_s - number_of(f) / 10 for f in frames_in(viewer.items)]
+        assert 0 <= np.median(late) < 0.25  # at the 25 frames a second FFmpeg invents, -0.4
+
+        camera.drop()
+        wait_until(lambda: "camera down" in causes(viewer))
+        viewer.wait_for(3, Frame)
+
+        connections, camera.stalled = camera.connections, True
+        viewer.wait_for(2, Gap)
+        wait_until(lambda: camera.connections > connections)
+        camera.stalled = False
+        viewer.wait_for(3, Frame)
+    assert max(gap.end_s - gap.start_s for gap in gaps_in(viewer.items)) >= 2
+
+
+def test_a_slow_reader_gets_evenly_spaced_frames_and_then_a_gap(video, tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "EASY_LAG_S", 0.1)
+    monkeypatch.setattr(live, "SPACING_PER_LAG", 0.5)
+    monkeypatch.setattr(receiver, "MOST_LAG_S", 2.0)
+    with RtspCamera(video, tmp_path) as camera, viewing(camera.url, frame_cost_s=0.12) as viewer:
+        wait_until(lambda: viewer.health.frames_shed > 20)
+        assert viewer.health.state == "behind"
+        steps = np.diff([number_of(frame) for frame in frames_in(viewer.items)])
+        assert 2 <= np.percentile(steps, 80) <= 4
+
+        viewer.frame_cost_s = 1.0
+        wait_until(lambda: "computer too slow" in causes(viewer))
+        assert viewer.health.lag_s < 3
+        viewer.frame_cost_s = 0
+        wait_until(lambda: viewer.health.state == "ok")
+
+
+def test_a_camera_that_goes_black(images):
+    with (
+        MjpegCamera(images[:20] + [0 * images[0]] * 40, fps=20) as camera,
+        viewing(camera.url) as viewer,
+    ):
+        wait_until(lambda: viewer.health.state == "black")
+        viewer.wait_for(1, Frame)
+    assert "black picture" in causes(viewer)
+
+
+def test_setting_the_clock_never_repeats_time_or_passes_for_observed(images, monkeypatch):
+    step_s, true_clock_s = [0], live.Camera._clock_s
+    monkeypatch.setattr(live.Camera, "_clock_s", lambda self: true_clock_s(self) + step_s[0])
+    monkeypatch.setattr(feeds, "PATIENCE_S", 0.5)
+    with MjpegCamera(images, fps=20) as camera, viewing(camera.url) as viewer:
+        viewer.wait_for(3, Frame)
+        step_s[0] = 3600
+        wait_until(lambda: frames_in(viewer.items)[-1].offset_s > 3600)
+        step_s[0] = 0
+        wait_until(lambda: viewer.health.problem == "clock set back")
+        step_s[0] = 3600
+        viewer.wait_for(3, Frame)
+
+
+def test_reading_again_connects_again_and_leaves_no_thread(images):
+    threads = set(threading.enumerate())
+    with MjpegCamera(images, fps=20) as camera:
+        source = opened(camera.url)
+        first = next(item for item in source.read() if isinstance(item, Frame))
+        second = next(item for item in source.read() if isinstance(item, Frame))
+        assert second.offset_s > first.offset_s
+        wait_until(lambda: "camera" not in {t.name for t in set(threading.enumerate()) - threads})
+
+
+def refusal(address):
+    with pytest.raises(UserError) as error:
+        opened(address)
+    told, cause = "", error.value
+    while cause:  # even the errors that a traceback would leave out
+        told += "".join(traceback.format_exception(cause))
+        cause = cause.__context__
+    assert "hunter2" not in told
+    assert "\n" not in str(error.value)
+    return str(error.value)
+
+
+def test_mistakes_at_the_start_are_clear_and_show_no_password(video, images, tmp_path, capfd):
+    wrong = "hunter" + "2"  # not in one piece, as a traceback quotes these lines
+    with RtspCamera(video, tmp_path) as camera:
+        assert "password is wrong" in refusal(camera.url_with(wrong))
+        assert "no stream at that path" in refusal(camera.url + "way")
+    with MjpegCamera(images[:1], password="right") as camera:
+        assert "password is wrong" in refusal(camera.url_with(wrong))
+        assert "no stream at that path" in refusal(f"{camera.url}s?pwd={wrong}")
+    assert "refused" in refusal(f"rtsp://me:{wrong}@{HOST}:{free_port()}/road")
+    assert "rtsp://" in refusal(f"rstp://me:{wrong}@{HOST}/road")
+    assert "no file" in refusal(f"rtsp:/me:{wrong}@{HOST}/road")
+    assert "NOT_SET" in refusal(f"rtsp://me:${{NOT_SET}}@{HOST}/road")
+    assert wrong not in "".join(capfd.readouterr())
+
+
+def test_an_address_that_is_no_live_stream_is_refused(tmp_path):
+    clip(tmp_path / "road.mp4")
+    cv2.imwrite(tmp_path / "snapshot.jpg", numbered(0))
+    cv2.imwrite(tmp_path / "latest.png", numbered(0))
+    (tmp_path / "index.html").write_text("<html><body>Please log in</body></html>")
+    with Website(tmp_path) as site:
+        assert "download" in refusal(site.url_of("road.mp4"))
+        assert "still picture" in refusal(site.url_of("snapshot.jpg"))
+        assert "still picture" in refusal(site.url_of("latest.png"))
+        assert "not video" in refusal(site.url_of("index.html"))
+
+
+def test_a_camera_takes_no_start_time_and_no_company():
+    with pytest.raises(UserError, match="--start"):
+        opened("0", start="2024-05-06 08:30")
+    with pytest.raises(UserError, match="only source"):
+        opened("0", "road.mp4")
+
+
+def test_a_usb_camera_that_is_unplugged_and_plugged_in_again(monkeypatch):
+    class StandIn:
+        plugged_in, frames, held = True, 0, 0
+
+        def __init__(self, number):
+            self.present = number == 1 and self.plugged_in
+            StandIn.held += self.present
+
+        def isOpened(self):
+            return self.present
+
+        def read(self):
+            time.sleep(0.03)
+            StandIn.frames += 1
+            return (True, numbered(self.frames)) if self.plugged_in else (False, None)
+
+        def release(self):
+            StandIn.held -= 1
+
+    monkeypatch.setattr(cv2, "VideoCapture", StandIn)
+    assert "camera 0" in refusal("0")
+    with viewing("1") as viewer:
+        viewer.wait_for(5, Frame)
+        StandIn.plugged_in = False
+        viewer.wait_for(2, Gap)
+        StandIn.plugged_in = True
+        viewer.wait_for(5, Frame)
+    assert "camera down" in causes(viewer)
+    wait_until(lambda: StandIn.held == 0)
