@@ -1,0 +1,47 @@
+// Which vehicles the Review tab lists.
+
+import { field, fill, h, select } from "./dom.js";
+
+const SHOWN = [
+  ["false", "Not reviewed"],
+  ["true", "Reviewed"],
+  ["", "All"],
+];
+
+// A moment as the server reads it: on the site's clock, or as minutes and seconds into the video.
+export function timeInput({ timezone, first, last }, onChange) {
+  const onchange = (event) => onChange(event.target.value);
+  if (!timezone) return h("input", { placeholder: "m:ss", onchange });
+  // Given the survey's days, a browser fills in the date. Swedish dates are ISO 8601.
+  const day = (time) => new Date(time * 1000).toLocaleDateString("sv", { timeZone: timezone });
+  return h("input", {
+    type: "datetime-local",
+    min: `${day(first)}T00:00`,
+    max: `${day(last)}T23:59`,
+    onchange,
+  });
+}
+
+export function createFilters(survey, onChange) {
+  const wanted = { reviewed: "false" };
+  const set = (key) => (value) => ((wanted[key] = value), onChange());
+  const list = (key, options) => select(options, wanted[key] ?? "", set(key));
+  const any = (names) => [["", "All"], ...names.map((name) => [name, name])];
+  const classes = h("div");
+  const showClasses = () =>
+    fill(classes, field("Class", list("vehicle_class", any(survey.classes))));
+  showClasses();
+  const fields = h(
+    ".filters",
+    {},
+    field("Show", list("reviewed", SHOWN)),
+    classes,
+    survey.lines.length > 1 &&
+      field("Line", list("line", any(survey.lines.map(({ name }) => name)))),
+    field("From", timeInput(survey, set("since"))),
+    field("Until", timeInput(survey, set("until"))),
+  );
+  const roomy = matchMedia("(min-width: 861px)").matches;
+  const element = h("details.filter", { open: roomy }, h("summary", {}, "Filter"), fields);
+  return { element, wanted, showClasses };
+}

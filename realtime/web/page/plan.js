@@ -1,0 +1,88 @@
+// A site's settings while they are being edited, and what of them is not yet saved.
+
+import { send } from "./api.js";
+
+export function unusedName(stem, named) {
+  const taken = named.map(({ name }) => name.toLowerCase());
+  let count = named.length + 1;
+  while (taken.includes(`${stem} ${count}`)) count += 1;
+  return `${stem} ${count}`;
+}
+
+// Names that hold whichever end was drawn first.
+function directionsOf([[ax, ay], [bx, by]]) {
+  const level = Math.abs(bx - ax) >= Math.abs(by - ay);
+  const names = level ? ["down", "up"] : ["leftward", "rightward"];
+  const [forward, backward] = (level ? bx > ax : by > ay) ? names : names.reverse();
+  return { forward, backward };
+}
+
+export function createPlan(path, settings, onChange) {
+  let saved = structuredClone({ lines: [], ...settings });
+  const differs = (key) => JSON.stringify(plan.settings[key]) !== JSON.stringify(saved[key]);
+  const pairs = () => plan.settings.calibration?.between ?? [];
+
+  const plan = {
+    settings: structuredClone(saved),
+    selected: null,
+    drawing: false,
+    // With `typing`, the forms are left as they are, so that the cursor stays in its box.
+    changed: ({ typing = false } = {}) => onChange(typing),
+    changes: () => Object.keys({ ...saved, ...plan.settings }).filter(differs),
+
+    newLine: (points) => ({
+      name: unusedName("line", plan.settings.lines),
+      points,
+      directions: directionsOf(points),
+    }),
+
+    add(line) {
+      plan.settings.lines.push(line);
+      Object.assign(plan, { selected: line, drawing: false });
+    },
+
+    remove(line) {
+      if (!line) return;
+      plan.settings.lines = plan.settings.lines.filter((other) => other !== line);
+      plan.calibrate({ between: pairs().filter((pair) => !pair.lines.includes(line.name)) });
+      plan.selected = plan.settings.lines.at(-1);
+    },
+
+    rename(line, name) {
+      // Half typed, a name may pass through another line's. Pairs keep to this line all the same.
+      const places =
+        renamed.get(line) ??
+        pairs().flatMap((pair) =>
+          pair.lines.includes(line.name) ? [[pair.lines, pair.lines.indexOf(line.name)]] : [],
+        );
+      renamed.set(line, places);
+      for (const [names, index] of places) names[index] = name;
+      line.name = name;
+    },
+
+    calibrate(parts) {
+      const { rectangle, between } = { ...plan.settings.calibration, ...parts };
+      const kept = { ...(rectangle && { rectangle }), ...(between?.length && { between }) };
+      plan.settings.calibration = Object.keys(kept).length ? kept : undefined;
+      renamed.clear();
+    },
+
+    discard() {
+      plan.settings = structuredClone(saved);
+      plan.selected = plan.settings.lines[0];
+      plan.changed();
+    },
+
+    // Only what changed is sent, so that edits made meanwhile to the rest of the file hold.
+    async save() {
+      const sent = structuredClone(plan.settings);
+      const changes = Object.fromEntries(plan.changes().map((key) => [key, sent[key] ?? null]));
+      if (plan.changes().length) await send("PATCH", `${path}/settings`, changes);
+      saved = sent;
+      plan.changed({ typing: true });
+    },
+  };
+  const renamed = new Map();
+  plan.selected = plan.settings.lines[0];
+  return plan;
+}

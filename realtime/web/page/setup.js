@@ -1,0 +1,203 @@
+// The Set up tab: the picture, its traffic and lines, and the settings beside it.
+
+import { get, poll, send } from "./api.js";
+import { button, complain, dialog, empty, fill, h, notice, toast } from "./dom.js";
+import { createEditor } from "./editor.js";
+import { sentence } from "./format.js";
+import { linesForm, siteForm, speedForm } from "./forms.js";
+import { createPlan, unusedName } from "./plan.js";
+import { sourceChooser } from "./source.js";
+import { isRunning } from "./status.js";
+
+const LOOK_MS = 500;
+const WARN_AFTER_MS = 250; // of quiet, so that typing does not send a request for each key
+
+const section = (title, body, open) => h("details.card", { open }, h("summary", {}, title), body);
+
+async function changeSource({ site, path, reload }, plan) {
+  const source = await sourceChooser(site);
+  const changed = await dialog("Recording or camera", source.element, "Use this", async () => {
+    await plan.save();
+    return send("PUT", `${path}/source`, await source.choice());
+  });
+  if (changed) reload();
+}
+
+async function removeSite(view) {
+  const text = h("p", {}, "Its lines and settings are deleted. The recording stays where it is.");
+  if (!(await dialog("Remove this site?", text, "Remove", () => send("DELETE", view.path)))) return;
+  view.unsaved = null;
+  location.hash = "#/";
+}
+
+export async function showSetup(view) {
+  const { root, site, path, signal } = view;
+  const plan = createPlan(path, site.settings, refresh);
+  const editor = createEditor(plan);
+  const [stage, looking, warnings, timing] = [h("div"), h("div"), h(".stack"), h("p.hint")];
+  const [lines, speed, settings, tools] = [h(".stack"), h(".stack"), h(".stack"), h(".row")];
+  const key = h(
+    "label.check.hint.key",
+    {},
+    h("input", { type: "checkbox", checked: true }),
+    "Paths of the traffic seen",
+  );
+  let traffic = {};
+  let warnTimer;
+
+  const running = isRunning(site.status);
+  const chooseSource = (label) => button(label, () => changeSource(view, plan));
+  const save = button("Save", async () => {
+    await plan.save();
+    toast(running ? "Saved. It applies when counting is next started." : "Saved.");
+  });
+  const discard = button("Discard", plan.discard);
+  const start = button(running ? "Save and restart" : "Save and count", startCounting, {
+    class: "primary",
+  });
+
+  async function startCounting() {
+    await plan.save();
+    if (running) await send("POST", `${path}/stop`);
+    await send("POST", `${path}/start`);
+    location.hash = view.link("watch");
+  }
+
+  const isDrawn = (line) =>
+    plan.settings.lines.some(({ points }) => `${points}` === `${line.points}`);
+  const offered = () => (traffic.suggestions ?? []).filter((line) => !isDrawn(line));
+
+  function suggest() {
+    for (const line of structuredClone(offered())) {
+      const taken = plan.settings.lines.some(({ name }) => name === line.name);
+      plan.add({ ...line, name: taken ? unusedName("line", plan.settings.lines) : line.name });
+    }
+    plan.changed();
+  }
+
+  function toggleDrawing() {
+    plan.drawing = !plan.drawing;
+    editor.cancel();
+    plan.changed();
+  }
+
+  async function warn() {
+    const asked = JSON.stringify(plan.settings.lines);
+    const found = await send("POST", `${path}/warnings`, plan.settings.lines);
+    if (asked !== JSON.stringify(plan.settings.lines)) return;
+    fill(
+      warnings,
+      found.map((text) => notice("warn", text)),
+    );
+  }
+
+  function refresh(typing) {
+    const unsaved = plan.changes().length > 0;
+    editor.draw();
+    save.disabled = discard.hidden = !unsaved;
+    start.disabled = !plan.settings.lines.length || !site.source;
+    clearTimeout(warnTimer);
+    warnTimer = setTimeout(() => warn().catch(complain), WARN_AFTER_MS);
+    if (typing) return;
+    fill(lines, linesForm(plan));
+    fill(speed, speedForm(plan));
+    fill(
+      settings,
+      siteForm(plan),
+      site.removable && button("Remove this site", () => removeSite(view), { class: "danger" }),
+    );
+    fill(
+      tools,
+      traffic.has_picture && [
+        button(plan.drawing ? "Cancel drawing" : "Draw a line", toggleDrawing),
+        offered().length > 0 &&
+          button(`Add the suggested line${offered().length > 1 ? "s" : ""}`, suggest),
+        h(
+          "span.hint",
+          {},
+          plan.drawing
+            ? "Drag across the road, or click at each side of it."
+            : "Vehicles are counted as they cross a line. Drag its ends to move it.",
+        ),
+      ],
+    );
+  }
+
+  async function look() {
+    await send("POST", `${path}/traffic`);
+    follow();
+  }
+
+  function showTraffic(found) {
+    if (found.has_picture && !(traffic.has_picture && found.looking)) {
+      editor.image.src = `${path}/picture.jpg?at=${Date.now()}`;
+      fill(stage, editor.element);
+    }
+    const news = found.has_picture !== traffic.has_picture || !found.looking;
+    traffic = found;
+    editor.showPaths(found.paths);
+    timing.textContent = found.timing ?? "";
+    const again = button("Look again", look);
+    if (!found.has_picture) {
+      fill(looking);
+      fill(
+        stage,
+        found.looking
+          ? h(".screen", {}, h("p.busy", {}, "Opening the video…"))
+          : empty("No picture yet", sentence(found.problem), again, chooseSource("Choose another")),
+      );
+    } else if (found.looking)
+      fill(looking, h("p.busy", {}, "Watching where the traffic goes, to suggest a line…"));
+    else if (found.problem) fill(looking, notice("warn", found.problem, again));
+    else fill(looking, h(".row.spread", {}, key, site.live && again));
+    if (offered().length && !plan.settings.lines.length) suggest();
+    else if (news)
+      refresh(Boolean(document.activeElement?.closest("aside")) && tools.hasChildNodes());
+  }
+
+  const follow = () =>
+    poll(
+      signal,
+      LOOK_MS,
+      async () => {
+        showTraffic(await get(`${path}/traffic`));
+        return traffic.looking;
+      },
+      complain,
+    );
+
+  view.unsaved = () => plan.changes().length > 0;
+  fill(
+    root,
+    h(
+      ".columns",
+      {},
+      h(".stack.stage", {}, tools, stage, warnings, looking),
+      h(
+        "aside.stack",
+        {},
+        h(
+          ".card",
+          {},
+          h(
+            ".row.spread.tight",
+            {},
+            h("strong.clip", {}, site.source ?? "No video yet"),
+            site.source && chooseSource("Change"),
+          ),
+          timing,
+        ),
+        section("Lines", lines, true),
+        section("Speed", speed, Boolean(site.settings.calibration)),
+        section("Name, time and privacy", settings, false),
+        h(".row.end.actions", {}, discard, save, start),
+      ),
+    ),
+  );
+  refresh();
+  if (!site.source) {
+    const text = "Choose a recording or a camera to see the road and draw lines on it.";
+    fill(stage, empty("No video yet", text, chooseSource("Choose the video")));
+  } else if ((await get(`${path}/traffic`)).looked) follow();
+  else await look();
+}

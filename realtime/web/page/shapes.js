@@ -1,0 +1,91 @@
+// Draws lines, lanes, arrows and the speed rectangle. Points here are in pixels on the screen.
+
+import { svg } from "./dom.js";
+import { directionName } from "./format.js";
+
+const ARROW_PX = 40;
+const LANE_TICK_PX = 11;
+const LETTER_PX = 7; // the mean width of a letter, to keep labels inside the picture
+
+export const between = ([ax, ay], [bx, by], share) => [
+  ax + (bx - ax) * share,
+  ay + (by - ay) * share,
+];
+const shifted = ([x, y], [dx, dy], by) => [x + dx * by, y + dy * by];
+const segment = (kind, [x1, y1], [x2, y2], more) =>
+  svg(`line.${kind}`, { x1, y1, x2, y2, ...more });
+
+function label(kind, text, [x, y], [width, height]) {
+  const half = (text.length * LETTER_PX) / 2 + 4;
+  const inside = (value, margin, size) => Math.max(margin, Math.min(size - margin, value));
+  return svg(`text.${kind}`, { x: inside(x, half, width), y: inside(y, 10, height) }, text);
+}
+
+// `grip` names what a drag or an arrow key on it moves.
+function handle(kind, [cx, cy], grip, name) {
+  const attributes = { "data-grip": grip, tabindex: 0, role: "button", "aria-label": name };
+  const circles = ["reach", "knob"].map((part) => svg(`circle.${part}`, { cx, cy }));
+  return svg(`g.handle.${kind}`, attributes, circles);
+}
+
+function arrow(from, way, text, size) {
+  const [tip, side] = [shifted(from, way, ARROW_PX), [-way[1], way[0]]];
+  const barb = (by) => shifted(shifted(tip, way, -9), side, by);
+  const d = `M${from}L${tip}M${barb(7)}L${tip}L${barb(-7)}`;
+  const beyond = 12 + (Math.abs(way[0]) * text.length * LETTER_PX) / 2;
+  const name = label("way", text, shifted(tip, way, beyond), size);
+  return [svg("path.shadow", { d }), svg("path.arrow", { d }), name];
+}
+
+export function lineShape(line, index, selected, size) {
+  const [a, b] = line.points.map(([x, y]) => [x * size[0], y * size[1]]);
+  const length = Math.hypot(b[0] - a[0], b[1] - a[1]) || 1;
+  const forward = [(a[1] - b[1]) / length, (b[0] - a[0]) / length];
+  const middle = between(a, b, 0.5);
+  const lanes = (line.lanes ?? []).map((lane, i, all) => {
+    const end = between(a, b, lane.until);
+    const centre = between(a, b, (lane.until + (all[i - 1]?.until ?? 0)) / 2);
+    const tick = [-1, 1].map((way) => shifted(end, forward, way * LANE_TICK_PX));
+    return [
+      selected && label("lane", lane.name, shifted(centre, forward, 15), size),
+      i < all.length - 1 && segment("drawn", ...tick),
+      i < all.length - 1 &&
+        selected &&
+        handle("small", end, `lane ${index} ${i}`, `End of ${lane.name}`),
+    ];
+  });
+  return svg(
+    "g.line",
+    { class: selected && "selected" },
+    segment("shadow", a, b),
+    segment("drawn", a, b),
+    segment("reach", a, b, { "data-grip": `line ${index}` }),
+    arrow(middle, forward, directionName(line, "forward"), size),
+    arrow(
+      middle,
+      forward.map((part) => -part),
+      directionName(line, "backward"),
+      size,
+    ),
+    label("name", line.name, shifted(a, [0, -1], 22), size),
+    lanes,
+    [a, b].map((end, i) => handle("end", end, `end ${index} ${i}`, `End ${i + 1} of ${line.name}`)),
+  );
+}
+
+export function rectangleShape({ points, width_m, length_m }, size) {
+  const corners = points.map(([x, y]) => [x * size[0], y * size[1]]);
+  const side = (i, name, metres) =>
+    label("side", `${name} ${metres || "?"} m`, between(corners[i], corners[i + 1], 0.5), size);
+  return svg(
+    "g.rectangle",
+    {},
+    svg("polygon", { points: corners.join(" ") }),
+    side(0, "width", width_m),
+    side(1, "length", length_m),
+    corners.map((corner, i) => handle("corner", corner, `corner ${i}`, `Corner ${i + 1}`)),
+  );
+}
+
+export const pathShape = (points, [width, height]) =>
+  svg("polyline", { points: points.map(([x, y]) => [x * width, y * height]).join(" ") });

@@ -1,0 +1,158 @@
+// The time strip: the pixels under a line, stacked downwards over time, with the counts marked.
+
+import { get, send } from "./api.js";
+import { button, complain, dialog, field, fill, h, select, toast } from "./dom.js";
+import { timeInput } from "./filters.js";
+import { classColour, clock, directionName } from "./format.js";
+
+const SPAN_S = 12; // at this scale a car at town speed has about its own shape
+const STEP_S = 10; // less than the span, so that no vehicle is only ever seen cut in two
+const TICK_S = 2;
+
+export function createStrip(path, survey, { onPick, onAdd }) {
+  const [film, chooser, when] = [h(".film"), h("div"), h("span.hint")];
+  const time = clock(survey.timezone);
+  let shown = null; // the server's answer for the stretch on view
+  let [selected, asked] = [null, 0];
+  const down = (moment) => `${((moment - shown.start) / SPAN_S) * 100}%`;
+  const lineOf = (name) => survey.lines.find((line) => line.name === name);
+
+  function mark(crossing) {
+    const { id, vehicle_class, review, along, direction } = crossing;
+    const title = `${vehicle_class}, ${directionName(lineOf(crossing.line), direction)}`;
+    const style = {
+      top: down(crossing.time),
+      left: `${along * 100}%`,
+      background: classColour(vehicle_class, survey.classes),
+    };
+    const onclick = (event) => (event.stopPropagation(), onPick(crossing));
+    const attributes = {
+      type: "button",
+      class: review,
+      title,
+      style,
+      onclick,
+      "aria-pressed": String(id === selected),
+    };
+    return h("button.mark", attributes, review === "rejected" ? "✕" : [...vehicle_class][0]);
+  }
+
+  const drawMarks = () => fill(film.querySelector(".marks"), shown.crossings.map(mark));
+
+  function draw() {
+    const picture = ({ id, start, end }) => {
+      const style = { top: down(start), height: `${((end - start) / SPAN_S) * 100}%` };
+      return h("img", { src: `${path}/strips/${id}.jpg`, alt: "", draggable: "false", style });
+    };
+    const first = Math.ceil(shown.start / TICK_S) * TICK_S;
+    const ticks = Array.from({ length: SPAN_S / TICK_S }, (_, i) => first + i * TICK_S);
+    fill(
+      film,
+      !shown.strips.length && h("p", {}, "No picture of this time is kept."),
+      shown.strips.map(picture),
+      ticks.map((tick) => h("span.tick", { style: { top: down(tick) } }, time.second(tick))),
+      h(".marks"),
+    );
+    drawMarks();
+    const names = survey.lines.map(({ name }) => [name, name]);
+    const choose = (line) => load({ line, start: shown.start });
+    fill(
+      chooser,
+      names.length > 1 && select(names, shown.line, choose, { "aria-label": "Line of the strip" }),
+    );
+    when.textContent = time.day(shown.start);
+    earlier.disabled = shown.start <= survey.first;
+    later.disabled = shown.start + SPAN_S >= survey.last;
+  }
+
+  async function load(query) {
+    const mine = (asked += 1);
+    const answer = await get(`${path}/strips`, {
+      line: shown?.line,
+      seconds: SPAN_S,
+      ...query,
+    }).catch(complain);
+    if (!answer || mine !== asked) return;
+    shown = answer;
+    draw();
+  }
+
+  // The direction is guessed from the count that lies nearest along the line.
+  film.onclick = async (event) => {
+    if (!event.target.matches("img")) return;
+    const box = film.getBoundingClientRect();
+    const along = Math.max(0, Math.min(1, (event.clientX - box.left) / box.width));
+    const moment = shown.start + ((event.clientY - box.top) / box.height) * SPAN_S;
+    const line = lineOf(shown.line);
+    const [nearest] = shown.crossings.toSorted(
+      (a, b) => Math.abs(a.along - along) - Math.abs(b.along - along),
+    );
+    const kind = select(
+      survey.classes.map((name) => [name, name]),
+      "car",
+    );
+    const way = select(
+      ["forward", "backward"].map((each) => [each, directionName(line, each)]),
+      nearest?.direction,
+    );
+    const body = h(".pair", {}, field("Class", kind), field("Direction", way));
+    const added = await dialog(
+      `Add a missed vehicle at ${time.second(moment)}`,
+      body,
+      "Add vehicle",
+      () =>
+        send("POST", `${path}/crossings`, {
+          line: line.name,
+          time: moment,
+          along,
+          direction: way.value,
+          vehicle_class: kind.value,
+        }),
+    );
+    if (!added) return;
+    shown.crossings.push(added);
+    toast("Added. Undo takes it out again.");
+    onAdd(added);
+  };
+
+  function follow(crossing) {
+    selected = crossing.id;
+    const from = crossing.time - (shown?.start ?? -Infinity);
+    if (shown?.line !== crossing.line || from < 1 || from > SPAN_S - 1) {
+      load({ line: crossing.line, start: crossing.time - SPAN_S / 2 });
+    } else ((asked += 1), drawMarks());
+  }
+
+  function update(changed, removed = []) {
+    if (!shown) return;
+    const kept = shown.crossings.filter(({ id }) => !removed.includes(id));
+    shown.crossings = kept.map((old) => changed.find(({ id }) => id === old.id) ?? old);
+    drawMarks();
+  }
+
+  const earlier = button("‹ Earlier", () => load({ start: shown.start - STEP_S, backwards: true }));
+  const later = button("Later ›", () => load({ start: shown.start + STEP_S }));
+  const element = h(
+    "aside.card.stack.strip",
+    {},
+    h(".row.spread", {}, h("h2", {}, "Time strip"), when),
+    h(
+      "p.hint",
+      {},
+      "Every vehicle that crossed the line shows once. Click one that has no dot to add it.",
+    ),
+    chooser,
+    film,
+    h(".row.spread.tight", {}, earlier, later),
+    field(
+      "Go to",
+      timeInput(survey, (at) => at && load({ at })),
+    ),
+  );
+  return {
+    element,
+    follow,
+    update,
+    start: () => load({ line: survey.lines[0].name, start: survey.first }),
+  };
+}

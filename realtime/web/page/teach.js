@@ -1,0 +1,127 @@
+// The Teach tab: fit a model for this site from the reviewed vehicles.
+
+import { get, poll, send } from "./api.js";
+import { button, complain, empty, fill, h, notice, swatch, whenChanged } from "./dom.js";
+import { number, percent, plural } from "./format.js";
+
+const REFRESH_MS = 500;
+
+function result({ accuracy_before, accuracy_after, tested, adopted }) {
+  const score = (label, share) =>
+    h("div", {}, h("strong", {}, percent(share)), h("span.hint", {}, label));
+  return h(
+    ".card.stack",
+    {},
+    h("h2", {}, "Last lesson"),
+    h(".scores", {}, score("right before", accuracy_before), score("right after", accuracy_after)),
+    h(
+      "p.hint",
+      {},
+      `Measured on ${plural(tested, "reviewed vehicle")}, each typed by a model that had not learnt from it. The least certain vehicles come first in Review, so the survey as a whole usually scores higher.`,
+    ),
+    adopted
+      ? notice(
+          "good",
+          "The new model is better, and has been adopted. All further counting at this site uses it.",
+        )
+      : notice(
+          "info",
+          "The new model is no better, so nothing has changed. Review more vehicles, above all wrongly typed ones, and teach again.",
+        ),
+  );
+}
+
+export async function showTeach({ root, path, signal, link }) {
+  const survey = await get(`${path}/survey`);
+  if (!survey) {
+    const text = "Count some traffic and review it. The model can then learn this camera's view.";
+    fill(
+      root,
+      empty(
+        "Nothing to teach from yet",
+        text,
+        h("a.button.primary", { href: link("watch") }, "Go to Watch"),
+      ),
+    );
+    return;
+  }
+
+  const refresh = async () => {
+    const teaching = await get(`${path}/teaching`);
+    render(teaching);
+    return Boolean(teaching.doing);
+  };
+  const follow = () => poll(signal, REFRESH_MS, refresh, complain);
+  const begin = (task) => async () => {
+    await send("POST", `${path}/${task}`);
+    await refresh();
+    follow();
+  };
+
+  const render = whenChanged(({ examples, fewest, doing, problem, outcome, lesson, to_retype }) => {
+    const total = Object.values(examples).reduce((sum, count) => sum + count, 0);
+    const lacking = fewest - total;
+    const example = ([name, count]) =>
+      h(
+        "span.badge",
+        {},
+        swatch(name, survey.classes),
+        `${number(count)} ${name === "background" ? "false" : name}`,
+      );
+    const retype = button("Retype the unreviewed", begin("retyping"), {
+      disabled: Boolean(doing),
+    });
+    fill(
+      root,
+      h(
+        ".stack.narrow",
+        {},
+        h("h1", {}, "Teach the model this site"),
+        h(
+          "p",
+          {},
+          "Every camera sees vehicles a little differently. The model learns from those you have reviewed, your own classes included, and is adopted only if it does better.",
+        ),
+        h(
+          ".card.stack",
+          {},
+          h("h2", {}, `${plural(total, lesson?.adopted ? "newly reviewed vehicle" : "reviewed vehicle")} to learn from`),
+          h(".row", {}, Object.entries(examples).map(example)),
+          lacking > 0 &&
+            h("p.hint", {}, `Review at least ${lacking} more. About a hundred is best.`),
+          h(
+            ".row",
+            {},
+            button("Teach", begin("teaching"), {
+              class: lacking <= 0 && "primary",
+              disabled: lacking > 0 || Boolean(doing),
+            }),
+            survey.unreviewed > 0 &&
+              h(
+                "a.button",
+                { href: link("review"), class: lacking > 0 && "primary" },
+                "Review more",
+              ),
+            doing &&
+              h(
+                "p.busy",
+                { role: "status" },
+                `${doing === "teaching" ? "Teaching" : "Retyping"}… you can leave this tab.`,
+              ),
+          ),
+        ),
+        problem && notice("bad", problem),
+        lesson && doing !== "teaching" && result(lesson),
+        to_retype > 0 &&
+          notice(
+            "warn",
+            "Vehicles counted before the lesson still have the earlier model's classes.",
+            retype,
+          ),
+        outcome && notice("good", outcome),
+      ),
+    );
+  });
+
+  if (await refresh()) follow();
+}

@@ -1,0 +1,17 @@
+import pytest
+
+from realtime.render.presets import drive
+from realtime.render.traffic import steady
+from tests.jobs.runs import film
+
+YELLOW, OTHERS = (20, 210, 240), ((40, 40, 190), (170, 80, 30), (235, 235, 235))
+
+
+@pytest.fixture(scope="session")
+def road(tmp_path_factory):
+    """Twenty cars in 28 seconds. Those that come towards the camera are yellow."""
+    cars = [
+        drive("saloon", n % 2, steady(36, 2 + 1.25 * n), OTHERS[n % 3] if n % 2 else YELLOW)
+        for n in range(20)
+    ]
+    return film(tmp_path_factory.mktemp("road"), cars, 28)

@@ -1,0 +1,73 @@
+"""The real server on loopback, and traffic to feed it."""
+
+import os
+import re
+import signal
+import threading
+from contextlib import contextmanager
+
+import httpx
+import uvicorn
+
+from realtime.cli.serve import listen
+from realtime.web.access import Access
+from realtime.web.app import create_app
+from realtime.web.sites import Sites
+from tests.jobs.runs import started
+from tests.servers import HOST, wait_until
+
+PATIENCE_S = 120
+
+
+def client(url):
+    return httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE_S)
+
+
+@contextmanager
+def served(folder, *site_files, token=None):
+    """In this process, which saves the cost of starting one. Recordings are in `folder`."""
+    sites = Sites(site_files, folder / "results", [folder], None)
+    app = create_app(sites, Access.for_host(HOST, token))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    with listen(HOST, 0) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            with client(f"http://{HOST}:{listener.getsockname()[1]}") as api:
+                wait_until(lambda: server.started, "the server")
+                yield api
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def serve_command(folder, *words):
+    """`eigentraffic serve`, ended by Ctrl-C as a terminal sends it: to all of its processes."""
+    with started("serve", "--port", 0, *words, cwd=folder, start_new_session=True) as process:
+        try:
+            process.url = wait_until(lambda: re.search(r"http://\S+", process.said()), "serve")[0]
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGINT)
+            process.wait(PATIENCE_S)
+        assert "Traceback" not in process.said()
+
+
+def ok(response):
+    assert response.is_success, response.text
+    return response.json()
+
+
+def refusal(response, status=400):
+    assert response.status_code == status, response.text
+    return response.json()["detail"]
+
+
+def reach(api, site, *states):
+    def status():
+        now = ok(api.get(f"/api/sites/{site}/status"))
+        return now if now["state"] in states else None
+
+    return wait_until(status, f"{site} to be {states}", PATIENCE_S)
