@@ -13,6 +13,7 @@ from av.format import Flags
 from realtime.errors import UserError
 from realtime.records import Picture
 from realtime.video.address import full_address
+from realtime.video.packets import has_flag
 from realtime.video.picture import ArrayPicture, DecodedPicture
 
 # How long the camera may be silent before that is an outage. HLS comes in segments of up to ten
@@ -88,7 +89,7 @@ class StreamFeed:
         self._stream = streams[0]
         self._codec = self._stream.codec_context
         self._codec.thread_count = 1
-        self.timed = not (container.format.flags & Flags.no_timestamps.value or "jpeg" in name)
+        self.timed = not (has_flag(container, Flags.no_timestamps) or "jpeg" in name)
 
     def receive(self) -> Iterator[Arrival]:
         problem = "the camera ended the stream"

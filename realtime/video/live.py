@@ -10,7 +10,7 @@ from realtime.errors import UserError
 from realtime.records import Frame, Gap
 from realtime.video.address import hide_password
 from realtime.video.continuity import Continuity
-from realtime.video.feeds import PATIENCE_S, CameraError, Feed, connect
+from realtime.video.feeds import CameraError, Feed, connect
 from realtime.video.health import Health
 from realtime.video.receiver import Queued, Receiver
 from realtime.video.times import fixed
@@ -73,7 +73,6 @@ class Camera:
     def _frames(self, receiver: Receiver, from_s: float) -> Iterator[Frame | Gap]:
         playout = Playout(from_s, self.health)
         heard = reported = time.monotonic()
-        patience_s = PATIENCE_S
         while not self._stopped:
             try:
                 queued = receiver.queue.popleft()
@@ -81,12 +80,11 @@ class Camera:
                 time.sleep(POLL_S)
             else:
                 receiver.bytes_taken += queued.arrival.size
-                patience_s = queued.feed.patience_s
                 if items := playout.take(queued):
                     yield from items
                     heard = time.monotonic()
                     continue
-            now = time.monotonic()
+            now, patience_s = time.monotonic(), receiver.patience_s
             down = not (receiver.connected or receiver.queue)
             if (down or now - heard > patience_s) and now - reported > REPORT_EVERY_S:
                 if not receiver.is_alive():

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.video.stream import VideoStream
 
 # Times that step back at all, or on by more than this, have jumped.
@@ -32,6 +33,10 @@ def open_file(path: Path) -> InputContainer:
     layout = "mjpeg" if path.suffix.lower() in (".mjpeg", ".mjpg") else None
     # It would take a relative name with a colon in it for an address.
     return av.open(str(path.absolute()), format=layout, metadata_errors="ignore")
+
+
+def has_flag(container: InputContainer, flag: Flags) -> bool:
+    return bool(container.format.flags & cast(int, flag.value))
 
 
 def demux(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from realtime.errors import UserError
 from realtime.video.anchor import Anchor
-from realtime.video.feeds import Arrival, Feed, connect
+from realtime.video.feeds import PATIENCE_S, Arrival, Feed, connect
 from realtime.video.health import Health
 
 # The waits between attempts to reconnect double from the first to the longest.
@@ -44,6 +44,7 @@ class Receiver(threading.Thread):
         self.queue: deque[Queued] = deque()
         self.bytes_taken = 0  # written only by the reader of the queue
         self.connected = True
+        self.patience_s = feed.patience_s if feed else PATIENCE_S
         self.finished = threading.Event()
         self._source, self._feed, self._clock_s, self._health = source, feed, clock_s, health
         self._bytes_put = 0
@@ -65,6 +66,7 @@ class Receiver(threading.Thread):
             retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
     def _receive(self, feed: Feed) -> None:
+        self.patience_s = feed.patience_s
         due, latest_s = -inf, -inf
         timed = self._by_timestamp if feed.timed else self._by_arrival
         for arrival, offset_s in timed(feed):

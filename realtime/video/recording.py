@@ -134,7 +134,7 @@ def _measure_all(
 ) -> tuple[list[VideoFile], dict[Path, Unreadable], list[str]]:
     """The distinct files, the unreadable ones, and a note on each copy."""
     files: list[VideoFile] = []
-    alike: dict[str, list[VideoFile]] = {}
+    alike: dict[str, dict[object, Path]] = {}
     unreadable, notes = {}, []
     for path in paths:
         try:
@@ -142,19 +142,15 @@ def _measure_all(
         except Unreadable as error:
             unreadable[path] = error
             continue
-        twins = alike.setdefault(file.fingerprint, [])
-        original = next((twin for twin in twins if not _times_differ(twin.path, path)), None)
+        # Hours of black from a recorder that has lost its camera are alike, but are not copies.
+        twins = alike.setdefault(file.fingerprint, {})
+        time = name[:2] if (name := name_time(path)) else None
+        original = twins.get(time) or twins.get(None) if time else next(iter(twins.values()), None)
         if original:
-            notes.append(f"Left out: {path.name} is a copy of {original.path.name}.")
+            notes.append(f"Left out: {path.name} is a copy of {original.name}.")
         else:
-            twins.append(file)
+            twins[time] = path
             files.append(file)
     if not files:
         raise next(iter(unreadable.values()))
     return files, unreadable, notes
-
-
-def _times_differ(one: Path, other: Path) -> bool:
-    """Hours of black from a recorder that has lost its camera are alike, but are not copies."""
-    first, second = name_time(one), name_time(other)
-    return bool(first and second and first[:2] != second[:2])

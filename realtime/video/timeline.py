@@ -19,6 +19,8 @@ MOSTLY = 0.5
 SAME_CLOCK_S = 0.5
 # Keeps a hole or overlap of exactly one second from passing for the rounding of a name.
 ROUNDING_S = 0.01
+# A longer hole in one recording is a camera whose clock was reset.
+LONGEST_HOLE = timedelta(days=366)
 # What ends the names of parts that all bear the time at which the first began.
 PART_NUMBER = re.compile(r"(?i)(^|[-_. ])(part|pt|p|seg|segment)?[-_ ]?\d+$")
 
@@ -194,6 +196,11 @@ def _place(timed: Sequence[Timed], origin: str, zone: ZoneInfo) -> Timeline:
             raise UserError(
                 f"{before.file.path.name} and {this.file.path.name} cover the same time; "
                 "count each camera into its own folder, or move the copy away"
+            )
+        if at_s - end_s > LONGEST_HOLE.total_seconds():
+            raise UserError(
+                f"{before.file.path.name} is over a year older than {this.file.path.name}; if the "
+                "camera's clock was wrong, put the true time in its name, or else count it apart"
             )
         if this.start == before.start:
             at_s = end_s if same_name and this.rest != before.rest else parts[-1].at_s

@@ -20,6 +20,7 @@ from realtime.video.continuity import HOLE_S, SMEAR_S, Continuity
 from realtime.video.packets import (
     Landmark,
     demux,
+    has_flag,
     number,
     open_file,
     straighten,
@@ -140,7 +141,7 @@ class VideoFile:
         tick = 0
         if from_s > 0 and (passed := bisect_right(self.landmarks, wanted, key=lambda m: m.tick)):
             tick, byte = self.landmarks[passed - 1]
-            if not container.format.flags & Flags.no_byte_seek.value:
+            if not has_flag(container, Flags.no_byte_seek):
                 container.seek(byte, unsupported_byte_offset=True)
             packets = dropwhile(lambda packet: packet.pos is None or packet.pos < byte, packets)
         frame_ticks = self.frame_s / self.tick_s
@@ -193,8 +194,7 @@ def fingerprint_of(path: Path) -> str:
 def _describe(
     container: InputContainer, stream: VideoStream, path: Path, fingerprint: str, fps: float | None
 ) -> VideoFile:
-    flags = container.format.flags
-    raw = bool(flags & Flags.no_timestamps.value)
+    raw = has_flag(container, Flags.no_timestamps)
     if raw:
         # FFmpeg's other rates invent 25 frames a second for a raw stream, as does this for MJPEG.
         stated = None if stream.codec_context.name == "mjpeg" else stream.codec_context.framerate
@@ -212,7 +212,7 @@ def _describe(
         frame_s=1 / float(rate or 1),
         raw=raw,
         given_rate=raw and fps is not None,
-        unindexed=raw or bool(flags & Flags.ts_discont.value),
+        unindexed=raw or has_flag(container, Flags.ts_discont),
         in_decoding_order=raw or container.format.name == "avi",
         own_start_s=(stream.start_time or 0) * tick_s,
     )

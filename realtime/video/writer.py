@@ -49,7 +49,7 @@ class VideoWriter:
             codec.gop_size = KEYFRAME_EVERY
         if bgr.shape[:2] != (codec.height, codec.width):
             bgr = cv2.resize(bgr, (codec.width, codec.height))
-        yuv = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
+        yuv: Array = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(yuv, format="yuv420p")
         self._tick = max(round((offset_s - self._first_s) / TICK_S), self._tick + 1)
         frame.pts, frame.time_base = self._tick, TICK_S

@@ -122,9 +122,7 @@ def test_rtsp_with_b_frames_and_a_password_typed_plainly(tmp_path):
     assert viewer.source.label == f"rtsp://{HOST}:{camera.port}/road"
 
 
-def test_hls_bursts_keep_true_times_and_a_reconnection_repeats_nothing(
-    video, tmp_path, monkeypatch
-):
+def test_hls_bursts_keep_true_times_and_a_reconnection_repeats_nothing(video, tmp_path):
     with HlsCamera(video, tmp_path) as camera, viewing(camera.url) as viewer:
         viewer.wait_for(45, Frame)
         assert_true_spacing(frames_in(viewer.items))

@@ -115,6 +115,13 @@ def test_a_file_with_no_time_among_timed_ones_is_refused(tmp_path):
         opened(tmp_path)
 
 
+def test_a_file_from_a_clock_that_was_reset_is_refused(tmp_path):
+    clip(tmp_path / "20240506_083000.mp4")
+    clip(tmp_path / "20100101_000012.mp4", first=1)
+    with pytest.raises(UserError, match="clock"):
+        opened(tmp_path)
+
+
 def test_an_unreadable_file_never_shifts_the_times_of_others(tmp_path):
     clip(tmp_path / "20240506_083000.mp4")
     (tmp_path / "20240506_083005.mp4").touch()
