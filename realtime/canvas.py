@@ -31,17 +31,19 @@ class Rect(NamedTuple):
         return max(wide, 0) * max(tall, 0)
 
 
-def _has_letter(font: cv2.FontFace, letter: str) -> bool:
+@lru_cache(maxsize=4096)
+def _is_built_in(letter: str) -> bool:
     """OpenCV draws a question mark for a letter that a font lacks."""
     drawn, missing = np.zeros((2, 32, 32), np.uint8)
-    cv2.putText(drawn, letter, (4, 24), 255, font, 20)
-    cv2.putText(missing, "?", (4, 24), 255, font, 20)
-    return not np.array_equal(drawn, missing)
+    cv2.putText(drawn, letter, (4, 24), 255, BUILT_IN_FONT, 20)
+    cv2.putText(missing, "?", (4, 24), 255, BUILT_IN_FONT, 20)
+    return letter.isascii() or not np.array_equal(drawn, missing)
 
 
 @lru_cache(maxsize=256)
 def _font_for(letters: frozenset[str]) -> cv2.FontFace | None:
-    if all(_has_letter(BUILT_IN_FONT, letter) for letter in letters):
+    """One that has these letters. OpenCV takes any others from its own font."""
+    if not letters:
         return BUILT_IN_FONT
     # Slow to import, and needed only for scripts such as Greek, Chinese and Thai.
     from matplotlib import font_manager
@@ -50,13 +52,13 @@ def _font_for(letters: frozenset[str]) -> cv2.FontFace | None:
         # The last-resort font claims every letter, and draws a box for each.
         if (entry.style, entry.weight) == ("normal", 400) and "Last Resort" not in entry.name:
             installed = font_manager.get_font(entry.fname)
-            if all(installed.get_char_index(ord(letter)) for letter in {"0", *letters}):
+            if all(installed.get_char_index(ord(letter)) for letter in letters):
                 return cv2.FontFace(entry.fname)
     return None
 
 
 def _font(text: str) -> cv2.FontFace | None:
-    return _font_for(frozenset(letter for letter in text if not letter.isascii()))
+    return _font_for(frozenset(letter for letter in text if not _is_built_in(letter)))
 
 
 def legible(name: str, otherwise: str) -> str:
