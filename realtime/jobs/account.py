@@ -56,10 +56,15 @@ def closing_notes(job: Job) -> list[str]:
     return notes
 
 
+def _period(job: Job, survey: Survey) -> tuple[float, float]:
+    """Of the recording so far, or of this spell of watching, whichever run counted its parts."""
+    start = job.source.start.timestamp() if job.source.start else 0.0
+    return start, start + next(run.progress_s for run in survey.runs() if run.id == job.run_id)
+
+
 def _coverage(job: Job, survey: Survey) -> list[str]:
     clock = survey.clock
-    start = job.source.start.timestamp() if job.source.start else 0.0
-    end = start + next(run.progress_s for run in survey.runs() if run.id == job.run_id)
+    start, end = _period(job, survey)
     observed = [(max(a, start), min(b, end)) for a, b in survey.observed(start) if a < end]
     observed_s = sum(last - first for first, last in observed)
     # Another run may have observed what this one could not.
@@ -95,13 +100,13 @@ def _coverage(job: Job, survey: Survey) -> list[str]:
 
 def total(job: Job) -> int:
     with Survey(job.folder) as survey:
-        return survey.totals(job.run_id).total()
+        return survey.counts_between(*_period(job, survey)).total()
 
 
 def table(job: Job) -> list[list[str]]:
-    """A heading, then a row for each line and direction, of this recording or spell of watching."""
+    """A heading, then a row for each line and direction."""
     with Survey(job.folder) as survey:
-        counts, classes = survey.totals(job.run_id), survey.classes
+        counts, classes = survey.counts_between(*_period(job, survey)), survey.classes
     if not any(kind == UNKNOWN for _, _, kind in counts):
         classes.remove(UNKNOWN)
     rows = [["line", "direction", *classes, "total"]]

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 
@@ -16,7 +18,7 @@ from realtime.jobs.spans import Cutting, End, Finding, Span, Still, count_span
 from realtime.jobs.watching import Showing, Watcher
 from realtime.overlay import draw_lines
 from realtime.placement import line_warnings
-from realtime.records import Gap, Step, View
+from realtime.records import Crossing, Gap, Step, View
 from realtime.settings import Site
 from realtime.survey.recorder import Recorder
 from realtime.video.source import Source
@@ -26,6 +28,21 @@ TAUGHT_MODEL = "taught.npz"  # in a survey folder; used in place of the shipped 
 
 # Given the spans that are left, yields each one's findings in order.
 Counting = Callable[[Sequence[Span]], Generator[Iterable[Finding], None, None]]
+
+
+class Identity(NamedTuple):
+    """How a survey knows a source: by its files in order, so as to tell one that has grown."""
+
+    live: bool
+    label: str
+    start: datetime | None
+    start_origin: str
+    fingerprint: str
+
+    @staticmethod
+    def of(source: Source) -> "Identity":
+        files = " ".join(fingerprint for fingerprint, _ in source.files)
+        return Identity(source.live, source.label, source.start, source.start_origin, files)
 
 
 def load_model(path: Path | None) -> Model:
@@ -143,6 +160,7 @@ class Job:
                     self._open_recorder(afresh=False)
                 for finding in next(results):
                     self._save(finding)
+                self._publish(self._recorder.commit(), -math.inf)
 
     def check_lines(self, still: Still) -> None:
         """Save a picture of the lines, and warn of any that will count badly. Once is enough."""
@@ -155,7 +173,8 @@ class Job:
             self._tell(f"Warning: {warning}.")
 
     def _open_recorder(self, afresh: bool) -> Recorder:
-        recorder = Recorder(self.folder, self.site, self.source, self.model, afresh=afresh)
+        source = Identity.of(self.source)
+        recorder = Recorder(self.folder, self.site, source, self.model, afresh=afresh)
         self._recorder = self._writing.enter_context(recorder)
         return recorder
 
@@ -182,6 +201,9 @@ class Job:
             case Still():
                 self.check_lines(finding)
                 return
+        self._publish(saved, settled_s)
+
+    def _publish(self, saved: Sequence[Crossing], settled_s: float) -> None:
         self.crossings_saved += len(saved)
         for outlet in self._outlets:
-            outlet.update(saved, settled_s, recorder)
+            outlet.update(saved, settled_s, self._recorder)

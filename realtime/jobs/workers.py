@@ -99,7 +99,9 @@ def run_on_cores(job: Job, cores: int | None = None) -> None:
         tasks = enumerate(tasks_of(job, spans), 1)
         calls = (delayed(count_with_board)(task, board, cell) for cell, task in tasks)
         with in_order(calls, **local_pool(min(cores, len(spans)))) as results:
-            yield from results
+            # Not `yield from`, which would close the results before `in_order` can.
+            for findings in results:  # noqa: UP028
+                yield findings
 
     spans, cores = job.spans_left(), cores or cpu_count()
     if min(cores, len(spans)) < 2:

@@ -56,6 +56,19 @@ class Conflict(UserError):
         return f"{self.reason}; count into another folder, or set those results aside with --afresh"
 
 
+def extend_run(survey: Survey, source: SourceFacts) -> None:
+    """A recording that has only gained files at its end is the same run, now unfinished.
+
+    Its fingerprint is the earlier one, then a space and more.
+    """
+    survey.db.execute(
+        "UPDATE runs SET fingerprint = ?1, finished = 0 WHERE id = ("
+        " SELECT id FROM runs WHERE instr(?1 || ' ', fingerprint || ' ') = 1"
+        " ORDER BY length(fingerprint) DESC LIMIT 1) AND fingerprint != ?1",
+        (_fingerprint(source),),
+    )
+
+
 def find_conflict(
     survey: Survey, site: Site, source: SourceFacts, model: ModelFacts
 ) -> Conflict | None:

@@ -57,6 +57,7 @@ class Recorder:
             if afresh and survey.extent():
                 self.set_aside = admission.set_aside(survey)
             with survey.transaction(write=True):
+                admission.extend_run(survey, source)
                 if afresh or survey.extent() is None:
                     admission.clear(survey)
                 elif conflict := admission.find_conflict(survey, site, source, model):
@@ -94,7 +95,7 @@ class Recorder:
         with self._opened:
             try:
                 if error_type is None:
-                    self._commit()
+                    self.commit()
                 self.csv_in_use = refresh_csv(self.folder)
             except UserError:
                 if error_type is None:
@@ -110,13 +111,18 @@ class Recorder:
             return self._commit()
         return []
 
+    def commit(self) -> list[Crossing]:
+        """Save what is settled now, and not when it next falls due."""
+        return self._commit()
+
     def gap(self, gap: Gap) -> list[Crossing]:
         """The road was observed up to the gap. Add the pipeline's last Steps first."""
         self._reached_s = max(self._reached_s, gap.start_s)
         with self._saving():
             saved = self._commit(everything=True)
             if gap.end_s > self._saved_s:
-                self._save_gap(self._time(self._saved_s), self._time(gap.end_s), gap.cause)
+                start = self._take_back(self._time(gap.start_s), self._time(self._saved_s))
+                self._save_gap(start, self._time(gap.end_s), gap.cause)
                 self._reached_s = gap.end_s
                 self._save_progress()
         return saved
@@ -199,6 +205,22 @@ class Recorder:
             extend = "UPDATE observed SET end = ? WHERE end = ? AND run = ?"
             if not db.execute(extend, (last, first, self.run)).rowcount:
                 db.execute("INSERT INTO observed VALUES (?, ?, ?)", (self.run, first, last))
+
+    def _take_back(self, start: float, end: float) -> float:
+        """A frozen picture is recognised only after some of it has been saved as observed.
+
+        Returns where observed time now ends. It still holds every crossing.
+        """
+        survey = self.survey
+        first = survey.value("SELECT start FROM observed WHERE end = ? AND run = ?", end, self.run)
+        if first is None or start >= end:
+            return end
+        last_crossing = survey.value("SELECT max(time) FROM crossings WHERE time < ?", end) or 0
+        start = min(max(start, max(first, last_crossing) + INSTANT_S), end)
+        update = "UPDATE observed SET end = ? WHERE end = ? AND run = ?"
+        survey.db.execute(update, (start, end, self.run))
+        survey.changed(start)
+        return start
 
     def _save_gap(self, start: float, end: float, cause: str) -> None:
         # A long outage is reported piece by piece.

@@ -129,9 +129,12 @@ class Survey:
         query = "SELECT time FROM camera_moves WHERE time >= ? ORDER BY time"
         return [time for (time,) in self.db.execute(query, (since,))]
 
-    def totals(self, run: int | None = None) -> Counts:
-        """Of the whole survey, or of one run. It reads every crossing."""
-        return self._count("?1 IS NULL OR run = ?1", run)
+    def totals(self) -> Counts:
+        """Of the whole survey. It reads every crossing."""
+        return self._count("TRUE")
+
+    def counts_between(self, start: float, end: float) -> Counts:
+        return self._count("time >= ? AND time < ?", start, end)
 
     def seconds_observed(self, clock: Clock, since: float = -math.inf) -> dict[int, float]:
         """By interval number, in order."""
@@ -152,7 +155,7 @@ class Survey:
         moved = {clock.interval(time) for time in self.camera_moves(since)}
         for number, observed_s in self.seconds_observed(clock, since).items():
             start, end = clock.start(number), clock.start(number + 1)
-            counts = self._count("time >= ? AND time < ?", start, end)
+            counts = self.counts_between(start, end)
             yield Interval(start, end, observed_s, number in moved, counts)
 
     def _count(self, condition: str, *parameters: object) -> Counts:
