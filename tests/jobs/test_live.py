@@ -1,0 +1,243 @@
+"""`count` on cameras, with real servers on 127.0.0.1."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import closing, suppress
+from urllib.request import ProxyHandler, build_opener
+
+import psutil
+import pytest
+from msgspec.structs import replace
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+from prometheus_client.parser import text_string_to_metric_families
+
+from realtime.errors import UserError
+from realtime.jobs.mqtt import Broker, read_url
+from realtime.settings import Mqtt
+from realtime.survey.store import Survey
+from tests import needs
+from tests.jobs.runs import count, eigentraffic, events, job_for, observed_s, offsets, started
+from tests.servers import (
+    HOST,
+    PASSWORD,
+    MjpegCamera,
+    RtspCamera,
+    Server,
+    free_port,
+    is_listening,
+    wait_until,
+)
+
+SECRET = "s3cret"  # the part of every password here that no escaping alters
+
+
+class Mosquitto(Server):
+    """With a login, and a subscriber that has everything in `heard` by topic."""
+
+    def __init__(self, folder):
+        self.port, self.heard, self.process = free_port(), {}, None
+        self.url = f"mqtt://counter:${{BROKER_PASSWORD}}@{HOST}:{self.port}"
+        # Run as root, mosquitto would become a user who cannot read the test's folder.
+        self._settings = folder / "mosquitto.conf"
+        self._settings.write_text(
+            f"listener {self.port} {HOST}\npassword_file {folder}/logins\nuser root\n"
+            f"persistence true\npersistence_location {folder}/\n"
+        )
+        make = [needs.program("mosquitto_passwd"), "-b", "-c", folder / "logins"]
+        subprocess.run([*make, "counter", PASSWORD], check=True, capture_output=True)
+
+    def start(self):
+        command = [needs.program("mosquitto"), "-c", self._settings]
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(self.port), "mosquitto")
+        # Its session lasts over a restart, so it misses nothing while it reconnects.
+        self._client = client = Client(CallbackAPIVersion.VERSION2, "test", clean_session=False)
+        subscribed = []
+        client.username_pw_set("counter", PASSWORD)
+        client.on_connect = lambda *_: client.subscribe("road/#", qos=1)
+        client.on_subscribe = lambda *_: subscribed.append(True)
+        client.on_message = lambda _, __, m: self.heard.setdefault(m.topic, []).append(m.payload)
+        client.connect(HOST, self.port)
+        client.loop_start()
+        wait_until(lambda: subscribed, "the subscription")
+
+    def stop(self):
+        if self.process:
+            self._client.disconnect()
+            self._client.loop_stop()
+            self.process.terminate()
+            self.process.wait()
+
+    def messages(self, topic):
+        return [json.loads(payload) for payload in self.heard.get(f"road/{topic}", [])]
+
+
+def saved(out):
+    with suppress(UserError), Survey(out) as survey:
+        return survey.totals().total()
+    return 0
+
+
+def metrics(port):
+    with build_opener(ProxyHandler({})).open(f"http://{HOST}:{port}/metrics") as page:
+        families = text_string_to_metric_families(page.read().decode())
+    return {family.name.removeprefix("eigentraffic_"): family.samples for family in families}
+
+
+def state(port):
+    return next(sample.labels["state"] for sample in metrics(port)["camera_state"] if sample.value)
+
+
+def assert_no_secret(said, out):
+    assert SECRET not in said and "Traceback" not in said
+    for path in out.rglob("*"):
+        assert SECRET not in path.name
+        assert path.is_dir() or SECRET.encode() not in path.read_bytes()
+
+
+def test_a_permanent_site_rides_out_outages_of_its_camera_and_broker(road, tmp_path):
+    out, port = tmp_path / "out", free_port()
+    with RtspCamera(road.video, tmp_path) as camera, Mosquitto(tmp_path) as broker:
+        mqtt = Mqtt(broker.url, "road")
+        site = road.config(tmp_path, source=camera.url, mqtt=mqtt, prometheus_port=port)
+        environment = {**os.environ, "BROKER_PASSWORD": PASSWORD}
+        with started("count", "--config", site, "--out", out, env=environment) as process:
+            wait_until(lambda: broker.messages("crossings"), "a published crossing")
+            sockets = psutil.Process(process.pid).net_connections()
+            assert [each.laddr for each in sockets if each.status == "LISTEN"] == [(HOST, port)]
+            assert sum(sample.value for sample in metrics(port)["crossings"]) >= 1
+            assert metrics(port)["frames_per_second"][0].value > 0
+
+            broker.stop()
+            before = saved(out)
+            wait_until(lambda: saved(out) > before, "a count without the broker")
+            broker.start()
+            camera.stop()
+            wait_until(lambda: state(port) == "down", "the camera to be missed")
+            wait_until(lambda: "camera is down" in process.said(), "word of the outage")
+            camera.start()
+            wait_until(lambda: state(port) == "ok" and "is back" in process.said(), "both")
+
+            process.terminate()
+            assert process.wait(60) == 0
+            said = process.said()
+        wait_until(lambda: broker.heard["road/status"][-1] == b"offline", "the last message")
+    rows = events(out)
+    assert {m["vehicle"] for m in broker.messages("crossings")} == {int(r["vehicle"]) for r in rows}
+    intervals = {m["start"]: m["counts"] for m in broker.messages("counts")}
+    assert sum(cell["count"] for cells in intervals.values() for cell in cells) == len(rows)
+    assert "camera down" in said
+    assert_no_secret(said, out)
+
+
+def test_after_kill_9_nothing_is_lost_and_a_restart_carries_on(road, tmp_path):
+    out, port = tmp_path / "out", free_port()
+    with MjpegCamera(road.video, password=PASSWORD) as camera:
+        site = road.config(tmp_path, prometheus_port=port)
+        words = ("count", camera.url, "--config", site, "--out", out)
+        with started(*words) as process:
+            wait_until(lambda: is_listening(port), "the count to start")
+            reported = wait_until(lambda: sum(s.value for s in metrics(port)["crossings"]))
+            process.kill()
+        before, before_s = saved(out), observed_s(out)
+        assert before >= reported
+        with started(*words) as process:
+            wait_until(lambda: saved(out) > before, "more to be counted")
+            camera.stalled = True
+            wait_until(lambda: state(port) == "down", "the stall to be noticed")
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+            assert_no_secret(process.said(), out)
+    rows = events(out)
+    assert len({row["vehicle"] for row in rows}) == len(rows) == saved(out)
+    with Survey(out) as survey:
+        first, last = survey.extent()
+        assert survey.value("PRAGMA integrity_check") == "ok"
+        assert "camera down" in {outage.cause for outage in survey.outages()}
+    assert before_s < observed_s(out) < last - first  # the restart is a hole
+
+
+def test_a_real_clip_streamed_live_gives_the_count_of_the_file(tmp_path):
+    clip = needs.shared("clips/side_topdown_dusk.mp4")
+    site = ("--config", clip.with_suffix(".yaml"))
+    eigentraffic("count", clip, *site, "--out", tmp_path / "file")
+    with (
+        MjpegCamera(clip, loop=False) as camera,
+        started("count", camera.url, *site, "--out", tmp_path / "live") as process,
+    ):
+        wait_until(lambda: camera.began and time.time() > camera.began + 20, "the clip to end")
+        wait_until(lambda: "camera is down" in process.said(), "its last frame to be counted")
+        process.terminate()
+        assert process.wait(60) == 0
+    with Survey(tmp_path / "live") as survey:
+        spans = [(start - camera.began, end - camera.began) for start, end in survey.observed()]
+    in_file = offsets(events(tmp_path / "file"))
+    while_observed = [at_s for at_s in in_file if any(a <= at_s <= b for a, b in spans)]
+    assert len(while_observed) > len(in_file) / 2
+    assert saved(tmp_path / "live") == pytest.approx(len(while_observed), abs=1, rel=0.1)
+
+
+def test_a_wrong_password_is_one_line_that_does_not_show_it(road, tmp_path):
+    with RtspCamera(road.video, tmp_path) as rtsp, MjpegCamera(road.video, password="x") as mjpeg:
+        for camera in (rtsp, mjpeg):
+            with started("count", camera.url_with(f"{SECRET}-typo"), cwd=tmp_path) as process:
+                assert process.wait(60) == 2
+                (line,) = process.said().splitlines()
+            assert "password" in line and SECRET not in line
+
+
+def test_a_recording_publishes_every_crossing_and_interval(long_road, tmp_path, monkeypatch):
+    monkeypatch.setenv("BROKER_PASSWORD", PASSWORD)
+    with Mosquitto(tmp_path) as broker:
+        site = replace(long_road.site, mqtt=Mqtt(broker.url, "road"), interval_minutes=1)
+        road = long_road._replace(site=site)
+        with job_for(road, tmp_path / "out", start="2026-05-06 08:00:45") as job:
+            job.run()
+        wait_until(lambda: b"offline" in broker.heard.get("road/status", []), "the last message")
+    published = sorted(message["offset_s"] for message in broker.messages("crossings"))
+    assert published == offsets(events(tmp_path / "out"))
+    intervals = [(m["start"][11:16], round(m["observed_s"])) for m in broker.messages("counts")]
+    assert intervals == [("08:00", 15), ("08:01", 25)]
+
+
+def test_a_broker_that_refuses_us_stops_no_counting(
+    road, plain_events, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("BROKER_PASSWORD", f"{SECRET}-typo")
+    with Mosquitto(tmp_path) as broker:
+        site_file = road.config(tmp_path, mqtt=Mqtt(broker.url))
+        assert count(road._replace(site_file=site_file), tmp_path / "out") == plain_events
+    said = capsys.readouterr().out
+    assert "check the user and password" in said and "did not get" in said
+    assert_no_secret(said, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("url", "broker"),
+    [
+        ("mqtt://hub", Broker("hub", 1883, False, None, None)),
+        ("MQTTS://me:p@ss:/#@hub.local/", Broker("hub.local", 8883, True, "me", "p@ss:/#")),
+        ("mqtt://me:p%40ss@[::1]:99", Broker("::1", 99, False, "me", "p@ss")),
+    ],
+)
+def test_broker_addresses_are_read(url, broker):
+    assert read_url(url) == broker
+
+
+@pytest.mark.parametrize("url", [f"me:{SECRET}@hub", f"mqtt://me:{SECRET}", "mqtt://hub:70000"])
+def test_a_wrong_broker_address_is_not_echoed(url):
+    with pytest.raises(UserError, match="must be written as") as error:
+        read_url(url)
+    assert SECRET not in str(error.value)
+
+
+def test_a_metrics_port_in_use_is_a_clear_error(road, tmp_path):
+    with closing(socket.create_server((HOST, 0))) as taken:
+        site_file = road.config(tmp_path, prometheus_port=taken.getsockname()[1])
+        with pytest.raises(UserError, match="prometheus_port"):
+            count(road._replace(site_file=site_file), tmp_path / "out")
