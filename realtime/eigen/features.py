@@ -7,13 +7,14 @@ import numpy as np
 
 from realtime.records import Array
 
-SIDE_PX = 48  # a typical crop's width; more detail than most cameras give
+MARGIN = 0.1  # of the box's width and height, on each side of a crop
+SIDE_PX = 56  # about as much detail as a traffic camera gives of a vehicle
 GREY_SIDE_PX = 16  # the grey channel gives the layout, and leaves detail to the edges
-CELLS = 8  # across and down; a cell is about as wide as a box's usual error
-ORIENTATIONS = 12  # round the full circle, as glass is nearly always darker than the roof above it
+CELLS = 7  # across and down; a cell is about as wide as a box's usual error
+ORIENTATIONS = 18  # round the full circle, as glass is nearly always darker than the roof above it
 # Added to the contrast before dividing by it, so that noise on bare road does not become an edge.
 GREY_FLOOR = 8.0  # grey levels
-EDGE_FLOOR = 4.0  # grey levels over two pixels
+EDGE_FLOOR = 8.0  # grey levels over two pixels
 # Lengths of the parts of x, beside edge channels whose length is about 1.
 GREY_WEIGHT = 0.25
 SHAPE_WEIGHT = 0.3  # for each unit of log(width / height)
@@ -40,13 +41,25 @@ def describe(crops_bgr: Sequence[Array]) -> Array:
     x = np.empty((len(crops_bgr), LENGTH), np.float32)
     for row, crop in zip(x, crops_bgr, strict=True):
         height, width = crop.shape[:2]
-        shrink = cv2.INTER_AREA if min(height, width) > SIDE_PX else cv2.INTER_LINEAR
         grey = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32)
-        grey = cv2.resize(grey, (SIDE_PX, SIDE_PX), interpolation=shrink)
+        # Averaging first stops fine detail from aliasing, at a fraction of INTER_AREA's cost.
+        grey = cv2.blur(grey, (round(width / SIDE_PX) or 1, round(height / SIDE_PX) or 1))
+        grey = cv2.resize(grey, (SIDE_PX, SIDE_PX))
         row[GREY] = _layout(grey).ravel()
         row[EDGES] = _edges(grey).ravel()
         row[-1] = SHAPE_WEIGHT * np.log(width / height)
     return x
+
+
+def reframe(crops_bgr: Sequence[Array], boxes_xyxy: Array) -> list[Array]:
+    """Each crop cut again round a box, given in fractions of it. The box may reach outside."""
+    framed = []
+    for crop, box in zip(crops_bgr, boxes_xyxy.reshape(-1, 2, 2), strict=True):
+        corners = box.clip(-0.5, 1.5) * crop.shape[1::-1]
+        size = np.maximum((corners[1] - corners[0]) * (1 + 2 * MARGIN), 4).round().astype(int)
+        middle = np.clip(corners.mean(axis=0) - 0.5, 0, np.subtract(crop.shape[1::-1], 1))
+        framed.append(cv2.getRectSubPix(crop, size.tolist(), middle.tolist()))
+    return framed
 
 
 def _layout(grey: Array) -> Array:

@@ -1,6 +1,7 @@
 """The learned parts of a model, in the order that they are applied."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from realtime.records import Array
 # Degrees of freedom of the sizes' Student t. Its heavy tails stop a box that took in a shadow or
 # a neighbour from overruling a clear picture.
 SIZE_TAILS = 4
+SIZE_LIMITS = (0.1, 12.0)  # beyond these, a size says no more than that it is tiny or huge
 
 
 def softmax(scores: Array) -> Array:
@@ -41,17 +43,21 @@ class EigenVehicles:
 
 
 @dataclass(frozen=True)
-class Svm:
-    """One RBF machine for each class against the rest, sharing their support vectors."""
+class Machine:
+    """Several RBF kernel machines that share their support vectors."""
 
     metric: Array  # (k, d): takes coefficients to the space in which the kernel measures distance
     support: Array  # (m, d)
-    weights: Array  # (m, classes)
-    bias: Array  # (classes,)
+    weights: Array  # (m, outputs)
+    bias: Array  # (outputs,)
 
-    def scores(self, points: Array) -> Array:
-        """(n, classes). Once calibrated, log-probabilities as if all classes were as common."""
-        return np.asarray(likeness(points, self.support) @ self.weights + self.bias)
+    def apply(self, z: Array) -> Array:
+        kernel = likeness(z @ self.metric, self.support, self._support_squares)
+        return np.asarray(kernel @ self.weights + self.bias)
+
+    @cached_property
+    def _support_squares(self) -> Array:
+        return np.asarray(np.einsum("ij,ij->i", self.support, self.support))
 
 
 @dataclass(frozen=True)
@@ -60,11 +66,27 @@ class Traffic:
 
     log_prior: Array  # (classes,)
     log_size: Array  # (classes,), the usual log of relative size
-    size_spread: Array  # (classes,); where all classes are alike, size has no say
+    size_spread: Array  # (classes,)
+    size_weight: Array  # (), the say that size has beside looks; 0 where sizes are not known
 
-    def scores(self, relative_size: float | None) -> Array:
-        if not relative_size:
+    def scores(self, relative_size: float | Array | None) -> Array:
+        """(classes,), or (n, classes) for (n, 1) sizes."""
+        if relative_size is None:
             return self.log_prior
-        off = (np.log(relative_size) - self.log_size) / self.size_spread
+        off = (np.log(np.clip(relative_size, *SIZE_LIMITS)) - self.log_size) / self.size_spread
         fit = -(SIZE_TAILS + 1) / 2 * np.log1p(off**2 / SIZE_TAILS) - np.log(self.size_spread)
-        return np.asarray(self.log_prior + fit)
+        return np.asarray(self.log_prior + self.size_weight * fit)
+
+
+@dataclass(frozen=True)
+class Lessons(Machine):
+    """What a site's reviewed vehicles add to the SVM's scores. Their crops are the support.
+
+    Enough else is kept of each vehicle to fit again, with more of them, without its pictures.
+    """
+
+    keys: Array  # (vehicles,) checksums of the pictures, by which each is known when seen again
+    labels: Array  # (vehicles,) class numbers
+    relative_sizes: Array  # (vehicles,), 0 where not known
+    crops: Array  # (vehicles,) how many rows of the support are each one's
+    looks: Array  # (vehicles, classes), the SVM's mean scores
