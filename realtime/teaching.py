@@ -100,11 +100,7 @@ def teach_site(folder: Path, base_path: Path | None = None) -> Result:
         lesson = teach(
             base, [Example(s.crops, s.relative_size, s.vehicle_class) for s in specimens]
         )
-        result = Result(
-            *map(float, (lesson.accuracy_before, lesson.accuracy_after)),
-            lesson.tested,
-            adopted=bool(lesson.better),
-        )
+        result = Result(lesson.accuracy_before, lesson.accuracy_after, lesson.tested, lesson.better)
         if result.adopted:
             lesson.model.save(taught)
             survey.adopt_model(Model.load(taught))  # as it is after the file's rounding

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import socket
 import sys
 import threading
@@ -84,6 +85,8 @@ def run(arguments: argparse.Namespace) -> None:
             and not arguments.no_browser
         ):
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        # The server passes the signal on when it has stopped; the program should then end tidily.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run([listener])

@@ -40,7 +40,7 @@ class Recordings:
         for folder in folders:
             if not folder.is_dir():
                 raise UserError(f"there is no folder {folder}; check --recordings")
-        self.uploads = uploads
+        self.uploads = uploads = uploads.resolve()
         self.folders = [folder.resolve() for folder in folders]
         if not self._inside(uploads):
             self.folders.append(uploads)

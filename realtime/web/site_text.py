@@ -50,8 +50,8 @@ def edited(text: str, site: Site, name: str = "the site file") -> str:
     site = check_site(site, "cannot save")
     old, new = _plain(parse_site(text, name)), _plain(site)
     parse_site(_block(new), "cannot save")  # what only the reader refuses, such as a line break
-    ending = "\r\n" if "\r\n" in text else "\n"
-    text = text.replace("\r\n", "\n")
+    ending = next((each for each in ("\r\n", "\r") if each in text), "\n")
+    text = text.replace(ending, "\n")
     text += "" if text.endswith("\n") or not text else "\n"
     root = yaml.compose(text, _Loader)
     if root is None:
@@ -59,11 +59,11 @@ def edited(text: str, site: Site, name: str = "the site file") -> str:
     else:
         splices = list(_Editor(text).change(root, old, new, root.start_mark.index))
     # From the end, so that the earlier places hold; additions at one place keep their order.
-    for start, end, addition in reversed(sorted(splices, key=lambda splice: splice[:2])):
+    for start, end, addition in sorted(splices, key=lambda splice: splice[:2])[::-1]:
         text = text[:start] + addition + text[end:]
     try:
         if parse_site(text) == site:
-            return text.replace("\n", ending)
+            return text.replace("\n", ending) or f"lines: []{ending}"  # an empty file is refused
     except UserError:
         pass
     raise UserError(

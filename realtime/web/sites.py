@@ -38,6 +38,8 @@ from realtime.web.worker import Order
 UPLOADS = "recordings"
 CHOICES = ".page.json"
 WHOLE_FOLDER = "_"  # the id of DIR's own survey
+# Rewriting a long survey's CSV files takes seconds, so it waits for a pause in the corrections.
+CSV_QUIET_S = 3.0
 
 
 class Choices(msgspec.Struct, frozen=True):
@@ -53,6 +55,7 @@ class ServedSite:
         self.id, self.file, self.folder, self.base_model = key, file, folder, base_model
         self.counting, self.teaching = Counting(), Task()
         self.looking: Looking | None = None
+        self._csv_timer: threading.Timer | None = None
         self.lock = threading.RLock()  # held while the settings or the counting change
 
     def settings(self) -> Site:
@@ -68,7 +71,21 @@ class ServedSite:
         self.counting.forget()
         with suppress(NoSurvey), Review(self.folder) as survey:
             present_as(survey, site)
-            refresh_csv(self.folder, wait=False)
+            self.refresh_csv_soon()
+
+    def refresh_csv_soon(self) -> None:
+        """The timer is no daemon, so the last changes are written before the program ends."""
+
+        def refresh() -> None:
+            with suppress(UserError):  # a download reports it
+                refresh_csv(self.folder)
+
+        timer = threading.Timer(CSV_QUIET_S, refresh)
+        timer.daemon = False
+        timer.start()
+        earlier, self._csv_timer = self._csv_timer, timer
+        if earlier:
+            earlier.cancel()
 
     def choices(self) -> Choices:
         with suppress(OSError, msgspec.DecodeError):

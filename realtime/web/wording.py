@@ -6,6 +6,7 @@ PAGE_CURES = {
     r"give a site file with --config": "draw one yourself",
     r"--start gives it": "give it under Set up, Change",
     r"--start": "the start time",
+    r"^(cannot save: )'(width|length|distance)_m'": r"\1the \2 under Speed",
     r"--fps": "the frame rate",
     r"; count into another folder, or set those results aside with --afresh": (
         "; count afresh, which sets those results aside, or undo the change"

@@ -34,7 +34,7 @@ JPEG_QUALITY = 80
 KEPT_NOTES = 12
 TIMED_S = 2.0  # before this, an estimate of the time left is noise
 CAMERA_FAULTS = {
-    "down": "The camera does not answer. Reconnecting; this time is recorded as not observed",
+    "down": "Reconnecting to the camera. This time is recorded as not observed",
     "black": "The picture is black. This time is recorded as not observed",
     "frozen": "The picture is frozen. This time is recorded as not observed",
 }
@@ -196,7 +196,7 @@ class Worker:
             left_s = spent_s * (total_s - done_s) / (done_s - job.resumed_s) if timed else None
             status.progress = Progress(done_s, total_s, left_s)
         elif fault := CAMERA_FAULTS.get(health.state):
-            status.camera_fault = f"{fault} ({health.problem})" if health.problem else fault
+            status.camera_fault = f"{fault}. {health.problem}".strip()
         else:
             status.camera = CameraHealth(health.frame_rate, health.lag_s, health.frames_shed)
         return status

@@ -1,19 +1,18 @@
 """Look through the counted vehicles and correct them."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, BackgroundTasks, Body, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 
 from realtime.errors import UserError
 from realtime.geometry import along_and_across
 from realtime.records import Direction
-from realtime.survey.csv_files import refresh_csv
 from realtime.survey.database import NoSurvey
 from realtime.survey.review import Counted, Filter, Review
 from realtime.web.api.common import JPEG, SITE, Id, JsonLine, ThisSite, ThisSurvey, Time, jpeg
@@ -115,18 +114,9 @@ def _moment(survey: Review, text: str | None) -> float | None:
     return sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
-def _update_csv(folder: Path) -> None:
-    # One rewrite at a time: those who find one under way leave their changes to it.
-    with suppress(UserError):  # a download reports it
-        while not refresh_csv(folder, wait=False):
-            with Review(folder) as survey:
-                if not survey.value("SELECT 1 FROM changes"):
-                    return
-
-
-def _keep_csv_current(site: ThisSite, afterwards: BackgroundTasks) -> None:
-    if not site.counting.running:  # which does this itself
-        afterwards.add_task(_update_csv, site.folder)
+def _keep_csv_current(site: ThisSite) -> Iterator[None]:
+    yield
+    site.refresh_csv_soon()
 
 
 CORRECTS = [Depends(_keep_csv_current)]

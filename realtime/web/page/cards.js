@@ -28,7 +28,8 @@ export function createCards(path, survey, { wanted }, { onSelect, link }) {
         "small.clip",
         {},
         time.second(crossing.time),
-        !review && ` · ${percent(crossing.confidence)} sure`,
+        !review &&
+          h("span", { title: "How sure the counter is" }, ` · ${percent(crossing.confidence)}`),
       ),
       h("small.clip", {}, way),
     );

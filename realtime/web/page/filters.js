@@ -3,7 +3,7 @@
 import { field, fill, h, select } from "./dom.js";
 
 const SHOWN = [
-  ["false", "Not reviewed"],
+  ["false", "To do"],
   ["true", "Reviewed"],
   ["", "All"],
 ];
@@ -12,7 +12,7 @@ const SHOWN = [
 export function timeInput({ timezone, first, last }, onChange) {
   const onchange = (event) => onChange(event.target.value);
   if (!timezone) return h("input", { placeholder: "m:ss", onchange });
-  // Given the survey's days, a browser fills in the date. Swedish dates are ISO 8601.
+  // Given the survey's days, a browser's calendar opens at them. Swedish dates are ISO 8601.
   const day = (time) => new Date(time * 1000).toLocaleDateString("sv", { timeZone: timezone });
   return h("input", {
     type: "datetime-local",
@@ -24,7 +24,11 @@ export function timeInput({ timezone, first, last }, onChange) {
 
 export function createFilters(survey, onChange) {
   const wanted = { reviewed: "false" };
-  const set = (key) => (value) => ((wanted[key] = value), onChange());
+  const set = (key) => (value) => {
+    wanted[key] = value;
+    // A time is typed part by part, so its box keeps the focus. A list gives it back to the keys.
+    onChange({ quietly: ["since", "until"].includes(key) });
+  };
   const list = (key, options) => select(options, wanted[key] ?? "", set(key));
   const any = (names) => [["", "All"], ...names.map((name) => [name, name])];
   const classes = h("div");

@@ -74,6 +74,7 @@ function lineForm(plan, line) {
       input(plan, line.name, (name) => plan.rename(line, name)),
     ),
     h(".pair", {}, way("forward"), way("backward")),
+    h("p.hint", {}, "The report uses these names, such as “northbound” or “to town”."),
     line.lanes && h("p.hint", {}, "Drag the small handles on the line to the lane markings."),
     line.lanes?.map(laneRow),
     h(
@@ -180,7 +181,7 @@ export function siteForm(plan) {
     (settings.interval_minutes = Number(text)),
     plan.changed({ typing: true })
   );
-  const zone = { list: "zones", placeholder: "The server's own" };
+  const zone = { list: "zones", placeholder: "Automatic" };
   return [
     field("Site name", input(plan, settings.name, optional("name"))),
     h(

@@ -30,8 +30,13 @@ function card({ id, name, source, problem, status, has_counts }) {
   return h(
     "a.card.site",
     { href: `#/${encodeURIComponent(id)}/${tab}` },
-    h(".row.spread", {}, h("h2", {}, name), badge(status, has_counts)),
-    h("p.hint", {}, source ?? "No recording or camera chosen"),
+    h(
+      ".row.spread",
+      {},
+      h("h2", {}, name),
+      badge(problem ? { state: "failed" } : status, has_counts),
+    ),
+    !problem && h("p.hint", {}, source ?? "No recording or camera chosen"),
     trouble && h("p.trouble", {}, sentence(trouble)),
   );
 }

@@ -46,7 +46,7 @@ export async function showReport({ root, site, path, link }) {
     );
   const files = FILES.filter(([name]) => survey.timezone || name !== "otanalytics.csv");
   const undated =
-    "This recording's start is unknown, so times run from its first frame. For clock times, give the start under Set up, Change.";
+    "This recording's start is unknown, so times run from its first frame. For clock times, give the start under Set up, Change, and count afresh.";
   fill(
     root,
     h(

@@ -25,7 +25,7 @@ export async function showReview({ root, path, signal, link }) {
     return;
   }
   const [palette, tally] = [h(".palette"), h("span.hint")];
-  const filters = createFilters(survey, () => inTurn(() => cards.load()));
+  const filters = createFilters(survey, (how) => inTurn(() => cards.load(0, how)));
   const strip = createStrip(path, survey, {
     onPick: (crossing) => cards.pick(crossing),
     onAdd: (crossing) => (cards.pick(crossing), refresh()),

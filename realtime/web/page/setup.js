@@ -14,6 +14,10 @@ const WARN_AFTER_MS = 250; // of quiet, so that typing does not send a request f
 
 const section = (title, body, open) => h("details.card", { open }, h("summary", {}, title), body);
 
+// What decides the counts.
+const geometry = ({ lines = [], calibration }) =>
+  JSON.stringify([lines.map(({ name, points, lanes }) => [name, points, lanes]), calibration]);
+
 async function changeSource({ site, path, reload }, plan) {
   const source = await sourceChooser(site);
   const changed = await dialog("Recording or camera", source.element, "Use this", async () => {
@@ -41,6 +45,10 @@ export async function showSetup(view) {
     {},
     h("input", { type: "checkbox", checked: true }),
     "Paths of the traffic seen",
+  );
+  const outdated = notice(
+    "info",
+    "The counts so far stay as they are. Counting with these changes starts a new survey, and sets them aside.",
   );
   let traffic = {};
   let warnTimer;
@@ -95,6 +103,7 @@ export async function showSetup(view) {
     const unsaved = plan.changes().length > 0;
     editor.draw();
     save.disabled = discard.hidden = !unsaved;
+    outdated.hidden = !site.has_counts || geometry(plan.settings) === geometry(site.settings);
     start.disabled = !plan.settings.lines.length || !site.source;
     clearTimeout(warnTimer);
     warnTimer = setTimeout(() => warn().catch(complain), WARN_AFTER_MS);
@@ -117,7 +126,7 @@ export async function showSetup(view) {
           {},
           plan.drawing
             ? "Drag across the road, or click at each side of it."
-            : "Vehicles are counted as they cross a line. Drag its ends to move it.",
+            : "Vehicles are counted as they cross a line. Drag it, or its ends.",
         ),
       ],
     );
@@ -172,7 +181,7 @@ export async function showSetup(view) {
     h(
       ".columns",
       {},
-      h(".stack.stage", {}, tools, stage, warnings, looking),
+      h(".stack.stage", {}, tools, stage, warnings, outdated, looking),
       h(
         "aside.stack",
         {},

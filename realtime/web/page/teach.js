@@ -85,7 +85,11 @@ export async function showTeach({ root, path, signal, link }) {
         h(
           ".card.stack",
           {},
-          h("h2", {}, `${plural(total, lesson?.adopted ? "newly reviewed vehicle" : "reviewed vehicle")} to learn from`),
+          h(
+            "h2",
+            {},
+            `${plural(total, lesson?.adopted ? "newly reviewed vehicle" : "reviewed vehicle")} to learn from`,
+          ),
           h(".row", {}, Object.entries(examples).map(example)),
           lacking > 0 &&
             h("p.hint", {}, `Review at least ${lacking} more. About a hundred is best.`),

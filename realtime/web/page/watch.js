@@ -59,9 +59,15 @@ export async function showWatch({ root, site, path, signal, link }) {
       return [views, button("Stop", () => command("stop"), { disabled: state === "stopping" })];
     }
     const review = h("a.button.primary", { href: link("review") }, "Review the counts");
-    if (!ready) return h("a.button", { href: link("setup") }, "Set up this site");
+    if (!ready)
+      return [
+        h("a.button", { href: link("setup") }, "Set up this site"),
+        site.has_counts && review,
+      ];
     if (state === "finished") return [button("Count afresh", startAfresh), review];
     if (state === "conflict") return button("Count afresh", startAfresh, { class: "primary" });
+    if (state === "idle" && site.has_counts && !site.live)
+      return [button("Count what is left", () => command("start")), review];
     const verb = state === "stopped" && !site.live ? "Carry on counting" : "Start counting";
     return button(verb, () => command("start"), { class: "primary" });
   }
