@@ -74,7 +74,9 @@ def _coverage(job: Job, survey: Survey) -> list[str]:
         if start <= (middle := (outage.start + outage.end) / 2) < end
         and not any(first <= middle < last for first, last in observed)
     ]
-    if end - start - observed_s < NOTICEABLE_S:
+    if end == start:
+        notes = ["Nothing was observed."]
+    elif end - start - observed_s < NOTICEABLE_S:
         notes = [f"Observed {duration(observed_s)}, with no gaps."]
     else:
         causes: dict[str, float] = defaultdict(float)

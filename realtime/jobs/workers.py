@@ -1,7 +1,10 @@
 """Count spans in other processes. Workers only return their findings; they write no survey."""
 
+import os
 import signal
 import tempfile
+import threading
+import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -18,6 +21,8 @@ from realtime.jobs.spans import Finding, Span, Still, count_span
 from realtime.records import Frame, Step
 from realtime.settings import Site
 from realtime.video.source import Source
+
+ORPHAN_CHECK_S = 1.0
 
 
 class Task(NamedTuple):
@@ -53,13 +58,21 @@ def count_task(task: Task, carry_on: Callable[[float], bool] = lambda _: True) -
     return findings
 
 
-def ignore_ctrl_c() -> None:
-    """A terminal sends it to the workers too, but the main process decides how they stop."""
+def follow_parent(parent: int) -> None:
+    """A worker stops when the main process says so or is killed, and not at a terminal's Ctrl-C."""
+
+    def end_when_orphaned() -> None:
+        while os.getppid() == parent:
+            time.sleep(ORPHAN_CHECK_S)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # Windows never gives an orphan a new parent
+        threading.Thread(target=end_when_orphaned, daemon=True).start()
 
 
 def local_pool(cores: int) -> dict[str, object]:
-    return {"n_jobs": cores, "initializer": ignore_ctrl_c}
+    return {"n_jobs": cores, "initializer": follow_parent, "initargs": (os.getpid(),)}
 
 
 @contextmanager
@@ -94,17 +107,18 @@ def count_with_board(task: Task, board: Board, cell: int) -> list[Finding]:
 
 def run_on_cores(job: Job, cores: int | None = None) -> None:
     """Like `job.run()`, with the same events."""
+    spans = job.spans_left()
+    workers = min(cores or cpu_count(), len(spans))
 
     def counting(spans: Sequence[Span]) -> Generator[Iterable[Finding], None, None]:
         tasks = enumerate(tasks_of(job, spans), 1)
         calls = (delayed(count_with_board)(task, board, cell) for cell, task in tasks)
-        with in_order(calls, **local_pool(min(cores, len(spans)))) as results:
+        with in_order(calls, **local_pool(workers)) as results:
             # Not `yield from`, which would close the results before `in_order` can.
             for findings in results:  # noqa: UP028
                 yield findings
 
-    spans, cores = job.spans_left(), cores or cpu_count()
-    if min(cores, len(spans)) < 2:
+    if workers < 2:
         job.run()
         return
     # The first worker's picture would come too late for a warning about the lines to save time.
