@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-import cv2
 import msgspec
-import numpy as np
 
 from realtime.eigen.model import Model
+from realtime.eigen.samples import decode
 from realtime.errors import UserError
 from realtime.jobs.job import TAUGHT_MODEL, load_model
 from realtime.records import UNKNOWN
@@ -81,7 +80,7 @@ def count_to_retype(survey: Review) -> int:
 
 def teach_site(folder: Path, base_path: Path | None = None) -> Result:
     """`base_path` is the model that the survey was counted with, if not the shipped one."""
-    from realtime.eigen.teach import Example, teach  # scikit-learn is slow to import
+    from realtime.eigen.teach import Example, teach  # SciPy is slow to import
 
     with _alone_in(folder) as survey:
         taught = folder / TAUGHT_MODEL
@@ -118,9 +117,7 @@ def retype(folder: Path) -> Retyping:
         model = Model.load(folder / TAUGHT_MODEL)
         verdicts = []
         for each in survey.specimens(reviewed=False):
-            crops = [
-                cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in each.crops
-            ]
+            crops = [crop for jpeg in each.crops if (crop := decode(jpeg)) is not None]
             verdict = model.vote(model.probabilities(crops), each.relative_size)
             verdicts.append((each.vehicle, verdict.vehicle_class, verdict.confidence))
         changed = survey.retype(verdicts)

@@ -5,8 +5,8 @@ import { button, complain, dialog, field, fill, h, select, toast } from "./dom.j
 import { timeInput } from "./filters.js";
 import { classColour, clock, directionName } from "./format.js";
 
-const SPAN_S = 12; // at this scale a car at town speed has about its own shape
-const STEP_S = 10; // less than the span, so that no vehicle is only ever seen cut in two
+const SPAN_S = 8; // any more, and a fast car is a sliver under its dot
+const STEP_S = 7; // less than the span, so that no vehicle is only ever seen cut in two
 const TICK_S = 2;
 
 export function createStrip(path, survey, { onPick, onAdd }) {

@@ -1,0 +1,124 @@
+"""The whole job, in Chromium: from an empty folder to the downloaded report."""
+
+import re
+from collections import Counter
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from realtime.site_file import load_site
+from tests import needs
+from tests.jobs.runs import table
+from tests.web.serving import PATIENCE_S, served
+
+LINE = "<b>=1+1"  # must stay text
+
+
+@pytest.fixture
+def page(tmp_path):
+    chromium, faults = needs.program("chromium"), []
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with served(tmp_path) as api, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.set_default_timeout(PATIENCE_S * 1000)
+        home = str(api.base_url)
+        page.on("pageerror", faults.append)
+        page.on("request", lambda request: home in request.url or faults.append(request.url))
+        page.goto(home)
+        yield page
+        browser.close()
+    assert not faults
+
+
+def press(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def drag(page, start, end):
+    box = page.locator(".editor svg").bounding_box()
+    for (x, y), action in ((start, page.mouse.down), (end, page.mouse.up)):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=2)
+        action()
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        press(page, f"Download {name}")
+    return started.value.path()
+
+
+def set_up(page, road):
+    press(page, "Add a site")
+    page.get_by_label("Video file").set_input_files(road.video)
+    page.get_by_label("Name of the site").fill("Mill Road")
+    press(page, "Add site")
+    expect(page.locator(".paths polyline").first).to_be_attached()
+    press(page, "Delete line")  # the suggested one
+
+    drag(page, (0.2, 0.99), (0.8, 0.99))
+    expect(page.locator(".notice.warn")).to_contain_text("bottom edge")
+    start, end = road.site.lines[0].points
+    drag(page, (0.2, 0.99), start)
+    drag(page, (0.8, 0.99), end)
+    expect(page.locator(".notice.warn")).to_have_count(0)
+    page.get_by_label("Line name").fill(LINE)
+    page.get_by_label("Traffic going ↓").fill("to town")
+    press(page, "Divide into lanes")
+    expect(page.locator(".editor text.name")).to_have_text(LINE)
+
+    page.get_by_text("Speed", exact=True).click()
+    press(page, "Mark a rectangle")
+    press(page, "Save")
+    expect(page.locator("#toast")).to_contain_text("width")  # the cause, and nothing is lost
+    page.get_by_label("Width in metres").fill("7")
+    page.get_by_label("Length in metres").fill("12")
+    press(page, "Save and count")
+
+
+def review(page):
+    """Cars that go to town are yellow: taxis, to this user. Two are left unreviewed."""
+    press(page, "Add a class")
+    page.get_by_label("Name", exact=True).fill("Taxi")
+    press(page, "Add class")
+    taxi = page.locator(".palette button", has_text="taxi").locator("kbd").inner_text()
+    cards = page.locator(".vehicle")
+    texts = cards.all_inner_texts()
+    cards.first.click()
+    page.keyboard.press("x")
+    expect(cards.first).to_contain_text("false count")
+    page.keyboard.press("u")
+    expect(cards.first).not_to_contain_text("false count")
+    for text in texts[:-2]:  # faster than the server answers
+        page.keyboard.press(taxi if "to town" in text else "1")
+    expect(page.get_by_text(f"{len(texts) - 2} reviewed, 2 to go")).to_be_visible()
+
+    page.locator(".film").click(position={"x": 280, "y": 200})
+    page.get_by_role("dialog").get_by_label("Class").select_option("bus")
+    press(page, "Add vehicle")
+    expect(page.locator(".mark.added")).to_be_visible()
+    return len(texts)
+
+
+def test_from_an_empty_folder_to_the_report(page, road, tmp_path):
+    set_up(page, road)
+    press(page, "Review the counts", "link")
+    [line] = load_site(tmp_path / "results" / "mill-road.yaml").lines
+    assert (line.name, len(line.lanes)) == (LINE, 2)
+    assert sum(line.points, ()) == pytest.approx(sum(road.site.lines[0].points, ()), abs=0.01)
+
+    counted = review(page)
+    assert counted == len(road.truth)
+
+    press(page, "Teach", "link")
+    press(page, "Teach")
+    expect(page.get_by_text("has been adopted")).to_be_visible()
+    press(page, "Retype the unreviewed")
+    expect(page.get_by_text(re.compile("of 2 unreviewed vehicles changed"))).to_be_visible()
+
+    press(page, "Report", "link")
+    events = table(download(page, "events.csv"))
+    assert Counter(row["class"] for row in events) == {"taxi": 10, "car": 10, "bus": 1}
+    assert "taxi" not in {row["original_class"] for row in events}
+    report = download(page, "report.html").read_text()
+    assert "Mill Road" in report and "taxi" in report.lower() and LINE not in report
