@@ -274,12 +274,14 @@ def test_a_report_covers_the_dates_asked_for_with_corrections(tmp_path):
 
 
 def test_long_sheets_go_on_and_detail_gets_coarser(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_ROWS", 20)
+    monkeypatch.setattr(workbook, "MAX_ROWS", 5)
     monkeypatch.setattr(workbook, "MAX_DETAIL_ROWS", 5)
     record(tmp_path, spread([3] * 8), 7200, site=JUNCTION)
     write_report(tmp_path)
     book = sheets(tmp_path)
-    assert [len(book[name]) - 1 for name in ("Intervals", "Intervals 2")] == [20, 12]
+    total = book["Intervals"][0].index("main, southbound: Total")
+    totals = [[row[total] for row in book[name][1:]] for name in ("Intervals", "Intervals 2")]
+    assert totals == [[3] * 5, [3] * 3]
     header, *hours = book["Movements by hour"]
     assert [hour[header.index("Total")] for hour in hours] == [12, 12]
 

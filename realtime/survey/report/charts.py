@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import cycle
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import matplotlib
 import numpy as np
@@ -79,6 +79,11 @@ def _legend(axes: Axes, keys: Sequence[Patch]) -> None:
     )
 
 
+def _fill_steps(axes: Axes, edges: Array, low: Array, high: Array, **style: Any) -> None:
+    # Axes.stairs draws the same, but takes far longer to find its limits.
+    axes.fill_between(edges, [*low, 0], [*high, 0], step="post", linewidth=0, **style)
+
+
 @_svg
 def class_mix(names: Sequence[str], counts: Array) -> Axes:
     axes = _axes(HALF_PAGE_IN, 2.3, "")
@@ -102,7 +107,7 @@ def flow(clock: Clock, periods: Periods, counts: Array, names: Sequence[str], pe
     keys, below = [], np.zeros(len(periods))
     for name, column, colour in zip(names, counts.T, cycle(COLOURS)):
         if column.any():
-            axes.stairs(below + column, edges, baseline=below, fill=True, color=colour, zorder=2)
+            _fill_steps(axes, edges, below, below + column, color=colour, zorder=2)
             keys.append(Patch(color=colour, label=name))
             below = below + column
     top = max(below.max(), 1) * 1.08
@@ -113,7 +118,7 @@ def flow(clock: Clock, periods: Periods, counts: Array, names: Sequence[str], pe
     ]
     for chosen, style in shadings:
         if chosen.any():
-            axes.stairs(chosen * top, edges, fill=True, edgecolor=UNOBSERVED, linewidth=0, **style)
+            _fill_steps(axes, edges, chosen * 0, chosen * top, edgecolor=UNOBSERVED, **style)
             keys.append(Patch(edgecolor=UNOBSERVED, linewidth=0.5, **style))
     axes.set(xlim=(edges[0], edges[-1]), ylim=(0, top))
     if clock.zone:

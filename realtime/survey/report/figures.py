@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,6 +50,7 @@ class Figures:
         self.hours = intervals(traffic, HOUR_S)
         self.days = days(traffic) if traffic.clock.zone else None
         self.observed_s = float(self.hours.observed_s.sum())
+        self.measures = cache(self._measures)  # each is a pass over every event
         self._tallies: dict[tuple[int, int], Array] = {}
 
     def counts(self, periods: Periods, flows: Flows) -> Array:
@@ -108,7 +109,7 @@ class Figures:
         nothing = np.full(counts.shape[1], np.nan)
         return np.array([counts[hour == h].mean(0) if h in hour else nothing for h in range(24)])
 
-    def measures(self, direction: int, name: str) -> list[Array]:
+    def _measures(self, direction: int, name: str) -> list[Array]:
         """The speeds or lengths taken in one direction at one line: all, then each group's."""
         events = self.traffic.events
         chosen = np.flatnonzero((self.traffic.directions.flow == direction) & (events[name] >= 0))

@@ -1,6 +1,7 @@
 """Counts in the layout of OTAnalytics' count files."""
 
 import csv
+import io
 import math
 from pathlib import Path
 
@@ -28,22 +29,28 @@ def write_otanalytics(path: Path, figures: Figures) -> None:
     periods = periods_between(traffic, [*intervals.edges, *cuts[~intervals.complete[inside]]])
     counts = periods.tally(traffic.movements, len(traffic.classes))
     names = [
-        [as_text(name) for name in (group, _flow(*movement), *movement[:2])]
+        _csv_cells(group, _flow(*movement), *movement[:2])
         for movement in traffic.movements.names
         for group in figures.groups
     ]
 
-    def when(time: float) -> list[str]:
-        text = f"{traffic.clock.local(time):%Y-%m-%d %H:%M:%S}"
-        return [text, *text.split()]
+    def when(time: float) -> str:
+        day, hour = f"{traffic.clock.local(time):%Y-%m-%d %H:%M:%S}".split()
+        return f"{day} {hour},{day},{hour},"
 
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(HEADER.split(","))
+        file.write(HEADER + "\r\n")
         for index in np.flatnonzero(periods.observed_s):
             times = when(periods.edges[index]) + when(periods.edges[index + 1])
             cells = (counts[index] @ figures.grouping).ravel().tolist()
-            writer.writerows((*times, *name, n) for name, n in zip(names, cells, strict=True))
+            file.writelines(f"{times}{name},{n}\r\n" for name, n in zip(names, cells, strict=True))
+
+
+def _csv_cells(*names: str) -> str:
+    """Quoted once, as a year repeats them a million times."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(map(as_text, names))
+    return text.getvalue()
 
 
 def _flow(origin: str, destination: str, direction: str) -> str:

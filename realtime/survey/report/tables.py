@@ -114,6 +114,21 @@ class Tables:
         )
         return Table(title, columns, rows)
 
+    def side_by_side(self, title: str, periods: Periods) -> Table:
+        """A row for each period, with every direction in it: half the cells of the long form."""
+        ways = self.traffic.directions
+        names = [*self.group_names, "Total"]
+        counted = [Column(f"{flow_title(way)}: {name}") for way in ways.names for name in names]
+        each = (self._series(periods, ways, way) for way in range(len(ways.names)))
+
+        def row(parts: Sequence[tuple[Row, Row]]) -> Row:
+            when, first = parts[0]
+            counts = (cell for _, cells in parts for cell in cells[: len(names)])
+            return *when, *counts, *first[-len(COVERAGE) :]
+
+        columns = (*self._when_columns(periods), *counted, *COVERAGE)
+        return Table(title, columns, map(row, zip(*each, strict=True)))
+
     def peak_hours(self, *, each_day: bool) -> Table:
         figures, traffic = self.figures, self.traffic
         find = figures.peaks if each_day else figures.highest_peaks

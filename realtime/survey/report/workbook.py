@@ -12,6 +12,7 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.image import Image
 
 from realtime.survey.report import summary
+from realtime.survey.report.periods import Periods
 from realtime.survey.report.tables import Tables
 from realtime.survey.report.traffic import Flows
 from realtime.survey.table import NUMBER_FORMATS, Column, Row, Table
@@ -44,10 +45,10 @@ def write_workbook(
     ways, linked = traffic.directions, len(traffic.site.lines) > 1
     by_lane, speeds = tables.by_lane(), tables.speeds()
     sheets = [
-        tables.long_series("Intervals", figures.intervals, ways),
+        _by_direction(tables, "Intervals", figures.intervals),
         by_lane and _in_detail(tables, "Lanes", traffic.lanes),
         linked and _in_detail(tables, "Movements", traffic.movements),
-        tables.long_series("Hours", figures.hours, ways),
+        _by_direction(tables, "Hours", figures.hours),
         figures.days and tables.long_series("Days", figures.days, ways),
         figures.days and tables.series("Days, all vehicles", figures.days, traffic.vehicles, 0),
         tables.series("Hours, all vehicles", figures.hours, traffic.vehicles, 0),
@@ -78,6 +79,13 @@ def write_workbook(
                     book.add_table(table)
     except FileCreateError as error:
         raise error.args[0] from None
+
+
+def _by_direction(tables: Tables, title: str, periods: Periods) -> Table:
+    ways = tables.traffic.directions
+    if len(periods) * len(ways.names) > MAX_DETAIL_ROWS:
+        return tables.side_by_side(title, periods)
+    return tables.long_series(title, periods, ways)
 
 
 def _in_detail(tables: Tables, title: str, flows: Flows) -> Table:
@@ -147,7 +155,9 @@ class _Book:
             sheet = self._sheet(table.title + f" {part}" * (part > 1))
             for index, (column, cell) in enumerate(zip(table.columns, first, strict=True)):
                 width = max(WIDTHS.get(column.kind, NUMBER_WIDTH), len(column.text(cell)) + 2)
-                sheet.set_column(index, index, max(width, len(column.name) + 4))
+                sheet.set_column(
+                    index, index, max(width, min(len(column.name) + 4, WIDTHS["text"]))
+                )
             self._heading(sheet, 0, table.columns)
             for row, cells in enumerate(chain([first], islice(rows, MAX_ROWS - 1)), 1):
                 self._row(sheet, row, table.columns, cells, formats)
