@@ -67,7 +67,8 @@ def _scene(random: np.random.Generator, seed: int) -> TrafficScene:
     vehicles = []
     for time_s in range(PICTURES):
         for lane in random.permutation(len(LANES))[:3].tolist():
-            body = make_body(random.choice(list(MIX), p=list(MIX.values())), random.integers(10**9))
+            kind = random.choice(list(MIX), p=list(MIX.values()))
+            body = make_body(kind, int(random.integers(10**9)))
             x, y = road.lane_x(lane) + random.normal(0, 0.3), random.uniform(-8, 12)
             route = Route([(x, y), (x + random.normal(0, 0.03), y + LANES[lane])])
             vehicles.append(Vehicle(body, route, steady(0), lane, time_s - 0.5, time_s + 0.5))

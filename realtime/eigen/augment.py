@@ -75,11 +75,11 @@ def _scenery(
 ) -> Array:
     """Another road in the tone of this one, perhaps with a vehicle on it next to `box`."""
     size = crop.shape[1::-1]
-    road = cv2.resize(roads[random.integers(len(roads))].picture_bgr, size)
+    road = cv2.resize(roads[int(random.integers(len(roads)))].picture_bgr, size)
     tone = np.concatenate([crop[0], crop[-1], crop[:, 0], crop[:, -1]]).mean(axis=0)
-    road = cv2.add(road, (*(tone - cv2.mean(road)[:3]), 0))  # type: ignore[call-overload]
+    road = cv2.add(road, (*(tone - cv2.mean(road)[:3]), 0))
     if neighbours and random.random() < NEIGHBOUR_SHARE:
-        other = neighbours[random.integers(len(neighbours))]
+        other = neighbours[int(random.integers(len(neighbours)))]
         theirs, extent = other.box_xyxy.reshape(2, 2), box[1] - box[0]
         scale = np.sqrt(extent.prod() / (theirs[1] - theirs[0]).prod())
         away = 1 - 2 * box.mean(axis=0) / size + random.normal(0, 0.05, 2)

@@ -41,7 +41,7 @@ def describe(crops_bgr: Sequence[Array]) -> Array:
     x = np.empty((len(crops_bgr), LENGTH), np.float32)
     for row, crop in zip(x, crops_bgr, strict=True):
         height, width = crop.shape[:2]
-        grey = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32)
+        grey: Array = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY).astype(np.float32)
         # Averaging first stops fine detail from aliasing, at a fraction of INTER_AREA's cost.
         grey = cv2.blur(grey, (round(width / SIDE_PX) or 1, round(height / SIDE_PX) or 1))
         grey = cv2.resize(grey, (SIDE_PX, SIDE_PX))

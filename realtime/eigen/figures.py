@@ -44,7 +44,7 @@ def energy_curve(eigen: EigenVehicles) -> Figure:
     for k in {*np.searchsorted(held, [0.5, 0.8, 0.9]).clip(max=len(held) - 1), len(held) - 1}:
         axis.plot(k, held[k], "o", color=BLUE)
         axis.annotate(f"{k}: {held[k]:.0%}", (k, held[k]), (4, -14), textcoords="offset points")
-    axis.set(xlabel="eigen-vehicles kept", ylim=(0, 1.02), xlim=(0, 1.12 * len(held)))
+    axis.set(xlabel="eigen-vehicles kept", ylim=(0, 1.02), xlim=(0, 1.16 * len(held)))
     axis.set_title("Share of the training crops' energy")
     axis.yaxis.set_major_formatter(PercentFormatter(1))
     axis.grid(alpha=0.3)
@@ -63,12 +63,12 @@ def reconstructions(eigen: EigenVehicles, crops_bgr: Sequence[Array], ks: Sequen
     figure, axes = _grid(len(x), 3 + 2 * len(ks))
     figure.suptitle("Crops, their grey and edge channels, and those rebuilt from k coefficients")
     axes[0, 0].set_title("crop")
-    axes[0, 1].set_title(f"described by\n{LENGTH} numbers")
+    axes[0, 1].set_title(f"described by\n{LENGTH} numbers", size=10)
     for row, crop in enumerate(crops_bgr):
         axes[row, 0].imshow(crop[..., ::-1])
         _draw(axes[row, 1], axes[row, 2], x[row])
         for column, k in zip(range(3, axes.shape[1], 2), ks, strict=True):
-            axes[0, column].set_title(f"k = {k}\ncompression {LENGTH / k:.1f} : 1")
+            axes[0, column].set_title(f"k = {k}\ncompression {LENGTH / k:.1f} : 1", size=10)
             _draw(axes[row, column], axes[row, column + 1], eigen.rebuild(z[row, :k]))
             axes[row, column + 1].set_title(f"error {errors[k][row]:.0%}", fontsize="medium")
     return figure

@@ -26,7 +26,7 @@ MOST_CROPS = 4
 FOLDS = 5
 # Vehicles before one camera are more alike than the training crops, so the kernel is this much
 # narrower than the SVM's.
-NARROWING = 1.0
+NARROWING = 1.5
 # How far teaching may move a score, as a prior standard deviation in log-odds: for vehicles like
 # a reviewed one, and for a whole class.
 NEARBY_FREEDOM = 4.0

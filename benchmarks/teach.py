@@ -1,0 +1,79 @@
+"""How many class errors teaching removes, on one camera's four clips taking turns.
+
+python -m benchmarks.teach ../shared
+
+Each clip is typed by a model taught from 100 vehicles of the other three, taken least certain
+first, as the review page offers them.
+"""
+
+import runpy
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from realtime import shipped
+from realtime.eigen.model import Model, Verdict
+from realtime.eigen.samples import decode
+from realtime.eigen.teach import Example, teach
+from realtime.pipeline import Pipeline
+from realtime.records import CLASSES, Frame
+from realtime.site_file import load_site
+from realtime.video.source import open_source
+
+CLIPS = [f"motorway_trucks_{number}" for number in (1, 3, 4, 9)]
+REVIEWED = 100
+
+
+def labelled_vehicles(shared: Path, clip: str, model: Model) -> list[Example]:
+    """As the counter cuts them, with the classes of the labels that the scorer matches to them."""
+    score, video = runpy.run_path(str(shared / "score.py")), shared / "clips" / f"{clip}.mp4"
+    pipeline = Pipeline(load_site(video.with_suffix(".yaml")), model)
+    source = open_source([str(video)], start=None, timezone=ZoneInfo("UTC"), fps=None)
+    steps = [s for item in source.read() if isinstance(item, Frame) for s in pipeline.update(item)]
+    events = [
+        vars(crossing) | {"class": crossing.vehicle_class}
+        for step in steps + pipeline.finish()
+        for crossing in step.crossings
+    ]
+    truths = score["read_rows"](video.with_suffix(".csv"))
+    return [
+        Example(event["crops"], event["relative_size"], truth["class"])
+        for truth, event in score["compare"](truths, events, video.with_suffix(".yaml")).pairs
+        if truth["class"] in CLASSES
+    ]
+
+
+def verdict(model: Model, vehicle: Example) -> Verdict:
+    crops = [crop for jpeg in vehicle.crops if (crop := decode(jpeg)) is not None]
+    return model.vote(model.probabilities(crops), vehicle.relative_size)
+
+
+def errors(model: Model, vehicles: Sequence[Example]) -> int:
+    return sum(verdict(model, vehicle).vehicle_class != vehicle.label for vehicle in vehicles)
+
+
+def main(shared: Path) -> None:
+    model = Model.load(shipped.MODEL)
+    clips = {clip: labelled_vehicles(shared, clip, model) for clip in CLIPS}
+    before = taught = adopted = 0
+    for clip, tested in clips.items():
+        others = [vehicle for name in CLIPS if name != clip for vehicle in clips[name]]
+        others.sort(key=lambda vehicle: verdict(model, vehicle).confidence)
+        start_s = time.process_time()
+        lesson = teach(model, others[:REVIEWED])
+        taken_s = time.process_time() - start_s
+        old, new = errors(model, tested), errors(lesson.model, tested)
+        before, taught = before + old, taught + new
+        adopted += new if lesson.better else old
+        print(
+            f"{clip}: {len(tested)} vehicles, {old} errors before, {new} after; "
+            f"{'adopted' if lesson.better else 'not adopted'}; {taken_s:.1f} CPU seconds"
+        )
+    print(f"Errors: {before} before, {taught} if always adopted, {adopted} as adopted")
+    print(f"Removed: {1 - adopted / before:.0%}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
