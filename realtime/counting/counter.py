@@ -1,25 +1,35 @@
 """Groups of corners to typed crossings."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
+from realtime.counting import speed
 from realtime.counting.car_size import CarSize
-from realtime.counting.passing import Passage, Passings, Vehicle
+from realtime.counting.passing import Passage, Passings
 from realtime.eigen.model import PEDESTRIAN, Model
 from realtime.records import Array, Crossing
-from realtime.settings import Site
+from realtime.settings import Calibration, Site
 from realtime.vision.corners import Corners
-from realtime.vision.grouping import Group, outline
+from realtime.vision.grouping import Group
 from realtime.vision.shots import Shot
 from realtime.vision.zone import Zone
 
 CROPS_PER_VEHICLE = 4
-# A crop is cut only where this share of the vehicle's corners were being followed.
-LEAST_FOLLOWED = 0.5
+# A crop is cut at another moment only if this share of the vehicle's corners were followed then.
+LEAST_FOLLOWED = 0.4
 CROP_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 88)
-C = dict(hook=None)
+C = dict(hook=None, n=3, vp=0.0)
+
+
+@dataclass
+class Vehicle:
+    number: int
+    vehicle_class: str
+    confidence: float
+    passages: list[Passage] = field(default_factory=list)
 
 
 class Counter:
@@ -28,69 +38,106 @@ class Counter:
     ) -> None:
         self._site, self._model, self._zone, self._corners = site, model, zone, corners
         self._numbers = numbers
-        self.passings = Passings(zone, corners)
+        self._passings = Passings(zone, corners)
+        self._vehicles: dict[int, Vehicle] = {}
         self._car_sizes = [CarSize() for _ in site.lines]
+        calibration = site.calibration or Calibration()
+        self._road = calibration.rectangle and speed.RoadPlane(calibration.rectangle, zone)
+        self._distances_m = {frozenset(pair.lines): pair.distance_m for pair in calibration.between}
 
-    def update(
-        self, groups: list[Group], next_moment: int, shots: Sequence[Shot]
-    ) -> list[Crossing]:
+    def update(self, groups: list[Group], shots: Sequence[Shot]) -> list[Crossing]:
         """`shots` are those round the groups' moment from which crops may be cut."""
-        crossings = (self._count(p, shots) for p in self.passings.update(groups, next_moment))
+        passages = [passage for group in groups for passage in self._passings.update(group)]
+        passages.sort(key=lambda passage: passage.offset_s)
+        crossings = [self._count(passage, shots) for passage in passages]
         return [crossing for crossing in crossings if crossing]
 
+    def vehicle_of(self, slots: Array) -> Vehicle | None:
+        """What these corners were counted as, if they have been."""
+        return self._vehicles.get(self._passings.vehicle_of(slots))
+
+    def relative_size(self, group):
+        return None
+
     def _count(self, passage: Passage, shots: Sequence[Shot]) -> Crossing | None:
-        crops = self._crops(passage.group, shots)
+        group = passage.group
+        crops = self._crops(group, shots)
         probabilities = self._model.probabilities(crops)
-        left, top, right, bottom = passage.group.box_xyxy
-        area = (right - left) * (bottom - top)
+        area = float(np.prod(group.box_xyxy[2:] - group.box_xyxy[:2]))
         car_size = self._car_sizes[passage.line]
         car_area = car_size.area(passage.along)
-        relative_size = float(area / car_area) if car_area else None
+        relative_size = area / car_area if car_area else None
         verdict = self._model.vote(probabilities, relative_size)
         if C["hook"]:
             C["hook"](self, passage, verdict, relative_size, probabilities, crops)
-        if verdict.vehicle_class == PEDESTRIAN or len(passage.group.slots) < 5:
+        if (
+            verdict.vehicle_class == PEDESTRIAN
+            or len(group.slots) < C["n"]
+            or verdict.vehicle_probability < C["vp"]
+        ):
             return None
         by_looks = dict(zip(self._model.classes, probabilities.mean(0), strict=True))
         car_size.learn(passage.along, area, by_looks.get("car", 1.0))
-        vehicle = passage.vehicle or Vehicle(next(self._numbers), *verdict[:2])
-        self.passings.assign(passage, vehicle)
+
+        vehicle = self.vehicle_of(group.slots)
+        # Corners can stray onto the next vehicle, which then seems to pass the same way twice.
+        if not vehicle or any(earlier[1:3] == passage[1:3] for earlier in vehicle.passages):
+            vehicle = self._new_vehicle(verdict.vehicle_class, verdict.confidence)
+        self._passings.vehicles[group.slots] = vehicle.number
+        measures = self._measure(passage, vehicle)
+        vehicle.passages.append(passage)
 
         line = self._site.lines[passage.line]
         first, second = np.array(line.points)
         x, y = (first + passage.along * (second - first)).tolist()
-        lane = next((lane.name for lane in line.lanes if passage.along <= lane.until), None)
+        wheels_along = min(passage.wheels_along, 1)
         kept = crops if self._site.pictures.keep else []
         return Crossing(
-            passage.offset_s, vehicle.number, line.name, passage.direction, vehicle.vehicle_class,
-            vehicle.confidence, x, y, lane, None, None, relative_size,
-            tuple(cv2.imencode(".jpg", crop, CROP_JPEG)[1].tobytes() for crop in kept),
-        )  # fmt: skip
+            passage.offset_s,
+            vehicle.number,
+            line.name,
+            passage.direction,
+            vehicle.vehicle_class,
+            vehicle.confidence,
+            x,
+            y,
+            lane=next((lane.name for lane in line.lanes if wheels_along <= lane.until), None),
+            speed_kmh=measures.speed_kmh,
+            length_m=measures.length_m,
+            relative_size=relative_size,
+            crops=tuple(cv2.imencode(".jpg", crop, CROP_JPEG)[1].tobytes() for crop in kept),
+        )
+
+    def _new_vehicle(self, vehicle_class: str, confidence: float) -> Vehicle:
+        remembered = set(np.unique(self._passings.vehicles).tolist())
+        self._vehicles = {n: vehicle for n, vehicle in self._vehicles.items() if n in remembered}
+        vehicle = Vehicle(next(self._numbers), vehicle_class, confidence)
+        self._vehicles[vehicle.number] = vehicle
+        return vehicle
+
+    def _measure(self, passage: Passage, vehicle: Vehicle) -> speed.Measures:
+        if self._road:
+            return self._road.measure(self._corners, passage.group)
+        for earlier in reversed(vehicle.passages):
+            names = frozenset(self._site.lines[each.line].name for each in (earlier, passage))
+            if distance_m := self._distances_m.get(names):
+                kmh = speed.between_lines(
+                    distance_m, earlier.corner_times_s, passage.corner_times_s
+                )
+                return speed.Measures(kmh, distance_m / (passage.wheels_s - earlier.wheels_s) * 3.6)
+        return speed.Measures()
 
     def _crops(self, group: Group, shots: Sequence[Shot]) -> list[Array]:
         """The vehicle at its moment and at those nearest to it, while it is wholly in view."""
-        corners, crops = self._corners, []
+        crops: list[Array] = []
         for shot in sorted(shots, key=lambda shot: abs(shot.number - group.picture)):
-            followed = (corners.first[group.slots] <= shot.number) & (
-                shot.number <= corners.last[group.slots]
-            )
             if shot.number == group.picture:
                 crops.append(shot.crop(group.box_xyxy))
-            elif followed.mean() >= LEAST_FOLLOWED:
-                box = carried(
-                    group.box_xyxy,
-                    group.places[followed],
-                    corners.at(shot.number, group.slots[followed]),
-                )
-                if (box[:2] > -2).all() and (box[2:] < np.add(self._zone.size, 2)).all():
+            elif len(crops) < CROPS_PER_VEHICLE:
+                box = group.box_in(self._corners, shot.number, LEAST_FOLLOWED)
+                if (
+                    box is not None
+                    and (abs(self._zone.to_fractions(box.reshape(2, 2)) - 0.5) < 0.5).all()
+                ):
                     crops.append(shot.crop(box))
-        return crops[:CROPS_PER_VEHICLE]
-
-
-def carried(box_xyxy: Array, before: Array, after: Array) -> Array:
-    """A box moved and scaled as its corners were."""
-    start, end = before.mean(), after.mean()
-    growth = (abs(after - end).sum() + 1) / (abs(before - start).sum() + 1)
-    return (
-        (box_xyxy.reshape(2, 2) - [start.real, start.imag]) * growth + [end.real, end.imag]
-    ).ravel()
+        return crops

@@ -1,88 +1,92 @@
 """Boxes and classes for people to look at. Nothing here affects a count."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from realtime.counting.counter import carried
-from realtime.counting.passing import Passings
-from realtime.eigen.model import PEDESTRIAN, Model
-from realtime.records import Array, Box, Sighting
-from realtime.vision.corners import Corners
+from realtime.counting.counter import Counter
+from realtime.eigen.model import PEDESTRIAN, Model, Verdict
+from realtime.records import Array, Box, Scene, Sighting, Stages
+from realtime.vision.corners import HISTORY, SLOTS, Corners, to_xy
 from realtime.vision.grouping import Group
-from realtime.vision.shots import Shot
+from realtime.vision.shots import Shot, for_display
 from realtime.vision.zone import Zone
 
-# A vehicle's label is voted from this many of its latest crops.
+# Until it is counted, a vehicle's label is voted from this many of its latest crops.
 VOTES = 5
+# Smaller groups come and go from moment to moment, and would make the overlay flicker.
 LEAST_CORNERS = 5
-LEAST_FOLLOWED = 3
+# A group is the same vehicle as an earlier one, and keeps its box, on this share of its corners.
+SAME_SHARE = 0.3
 
 
-@dataclass
-class Followed:
+class Followed(NamedTuple):
     group: Group
     probabilities: Array
+    verdict: Verdict
 
 
 class Sightings:
-    def __init__(self, model: Model, zone: Zone, corners: Corners, passings: Passings) -> None:
-        self._model, self._zone, self._corners, self._passings = model, zone, corners, passings
+    def __init__(self, model: Model, zone: Zone, corners: Corners, counter: Counter) -> None:
+        self._model, self._zone, self._corners, self._counter = model, zone, corners, counter
         self._followed: list[Followed] = []
 
     def regroup(self, groups: list[Group], shot: Shot) -> None:
-        groups = [group for group in groups if len(group.slots) >= LEAST_CORNERS]
-        looks = self._model.probabilities([shot.crop(g.box_xyxy) for g in groups]) if groups else []
-        earlier = [
-            (f, set(f.group.slots[self._still_followed(f.group, shot.number)]))
-            for f in self._followed
-        ]
+        earlier, owners = self._followed, self._owners(shot.number)
         self._followed = []
-        for group, look in zip(groups, looks, strict=True):
-            slots = set(group.slots)
-            best = max(earlier, key=lambda pair: len(pair[1] & slots), default=None)
-            same = best and len(best[1] & slots) > len(slots) / 3
-            votes = np.vstack([look, best[0].probabilities]) if best and same else look[None]
-            self._followed.append(Followed(group, votes[:VOTES]))
+        groups = [group for group in groups if len(group.slots) >= LEAST_CORNERS]
+        crops = [shot.crop(group.box_xyxy) for group in groups]
+        for group, look in zip(
+            groups, self._model.probabilities(crops) if crops else (), strict=True
+        ):
+            shared = np.bincount(owners[group.slots] + 1, minlength=2)[1:]
+            votes = look[None]
+            if shared.max() > SAME_SHARE * len(group.slots):
+                votes = np.vstack([look, earlier[shared.argmax()].probabilities])[:VOTES]
+            verdict = self._model.vote(votes, self._counter.relative_size(group))
+            self._followed.append(Followed(group, votes, verdict))
         # A waiting vehicle is in no moving group, and keeps its box.
-        moving = {slot for group in groups for slot in group.slots}
-        for followed, slots in earlier:
-            if len(slots - moving) >= max(
-                LEAST_CORNERS, 0.7 * len(slots), len(followed.group.slots) / 3
-            ):
+        moving = self._owners(shot.number) >= 0
+        for index, followed in enumerate(earlier):
+            own = owners == index
+            if own.sum() > SAME_SHARE * len(followed.group.slots) and not moving[own].any():
                 self._followed.append(followed)
 
-    def at(self, picture: int) -> tuple[Sighting, ...]:
-        sightings = []
-        for followed in self._followed:
-            group = followed.group
-            alive = self._still_followed(group, picture)
-            if alive.sum() < LEAST_FOLLOWED:
-                continue
-            box = carried(
-                group.box_xyxy, group.places[alive], self._corners.at(picture, group.slots[alive])
-            )
-            place = Box(*self._zone.to_fractions(box.reshape(2, 2)).ravel().tolist())
-            if vehicle := self._passings.vehicle_of(group.slots[alive]):
-                sightings.append(Sighting(place, vehicle.vehicle_class, vehicle.confidence, True))
-                continue
-            verdict = self._model.vote(followed.probabilities, None)
-            if verdict.vehicle_class != PEDESTRIAN and verdict.vehicle_probability > 0.5:
-                sightings.append(Sighting(place, verdict.vehicle_class, verdict.confidence, False))
-        return tuple(sightings)
+    def scene(self, shot: Shot, background_bgr: Array) -> Scene:
+        picture = shot.number if shot.number >= 0 else self._corners.now
+        sightings = (self._sighting(followed, picture) for followed in self._followed)
+        stages = self._stages(shot, picture, background_bgr) if shot.view == "stages" else None
+        return Scene(
+            for_display(shot.picture), self._zone.region, tuple(filter(None, sightings)), stages
+        )
 
-    def corner_groups(self, picture: int) -> tuple[Array, Array]:
-        """The places of all corners in a picture, and the number of each one's group or -1."""
-        slots = np.flatnonzero((self._corners.first <= picture) & (picture <= self._corners.last))
-        numbers = np.full(len(slots), -1)
-        for followed in self._followed:
-            group = followed.group
-            numbers[np.isin(slots, group.slots[self._still_followed(group, picture)])] = (
-                group.slots.min()
-            )
-        return self._corners.at(picture, slots), numbers
+    def _sighting(self, followed: Followed, picture: int) -> Sighting | None:
+        group, _, verdict = followed
+        box = group.box_in(self._corners, picture, SAME_SHARE)
+        if box is None:
+            return None
+        place = Box(*self._zone.to_fractions(box.reshape(2, 2)).ravel().tolist())
+        if vehicle := self._counter.vehicle_of(group.slots[group.followed(self._corners, picture)]):
+            return Sighting(place, vehicle.vehicle_class, vehicle.confidence, counted=True)
+        if verdict.vehicle_class == PEDESTRIAN or group.walking > 0.5:
+            return None
+        return Sighting(place, verdict.vehicle_class, verdict.confidence, counted=False)
 
-    def _still_followed(self, group: Group, picture: int) -> Array:
-        # A slot found later than its group's moment now holds another corner.
-        first, last = self._corners.first[group.slots], self._corners.last[group.slots]
-        return (first <= min(picture, group.picture + 2)) & (picture <= last)
+    def _stages(self, shot: Shot, picture: int, background_bgr: Array) -> Stages:
+        corners = self._corners
+        slots = np.flatnonzero((corners.first <= picture) & (picture <= corners.last))
+        # Named after their oldest corners, groups keep their colours from moment to moment.
+        names = np.array([followed.group.slots[0] for followed in self._followed] + [-1])
+        foreground = cv2.erode(corners.blobs[picture % HISTORY], None)
+        places_xy = to_xy(corners.at(picture, slots))
+        return Stages(
+            shot.working, background_bgr, foreground, places_xy, names[self._owners(picture)[slots]]
+        )
+
+    def _owners(self, picture: int) -> Array:
+        """By slot, the index of the followed vehicle that its corner is on, or -1."""
+        owners = np.full(SLOTS, -1)
+        for index, (group, *_) in enumerate(self._followed):
+            owners[group.slots[group.followed(self._corners, picture)]] = index
+        return owners

@@ -7,7 +7,7 @@ import numpy as np
 
 from realtime.records import Array, Strip
 from realtime.settings import Line
-from realtime.vision.zone import LINE_PX, Zone
+from realtime.vision.zone import Zone
 
 STRIP_S = 10.0
 ROWS_PER_S = 15
@@ -16,14 +16,13 @@ ROWS_PER_S = 15
 class StripRecorder:
     def __init__(self, lines: Sequence[Line], zone: Zone) -> None:
         self._names = [line.name for line in lines]
-        first, second = zone.lines_xy[:, 0], zone.lines_xy[:, 1]
-        self._under_xy = np.linspace(first, second, LINE_PX, axis=1).astype(np.float32)
+        self._zone = zone
         self._offsets_s: list[float] = []
         self._rows: list[Array] = []
 
     def update(self, offset_s: float, working_bgr: Array) -> tuple[Strip, ...]:
         self._offsets_s.append(offset_s)
-        self._rows.append(cv2.remap(working_bgr, self._under_xy, np.empty(0), cv2.INTER_LINEAR))
+        self._rows.append(self._zone.under_lines(working_bgr))
         return self.finish() if offset_s - self._offsets_s[0] >= STRIP_S else ()
 
     def finish(self) -> tuple[Strip, ...]:

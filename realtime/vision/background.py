@@ -9,6 +9,8 @@ import numpy as np
 from realtime.records import Array
 from realtime.vision.steadying import Steadier
 
+# The first background is the median of this many pictures.
+FIRST_SAMPLES = 33
 # Differences below this many grey levels are compression noise even on a quiet picture.
 LEAST_DIFFERENCE = 16
 # A pixel must differ by this many times its own usual flicker (leaves, water, sensor noise).
@@ -45,8 +47,10 @@ class Foreground(NamedTuple):
 
 
 class Background:
-    def __init__(self, samples_bgr: Sequence[Array]) -> None:
-        """Start from pictures spread over some seconds, in which traffic may be present."""
+    def __init__(self, pictures_bgr: Sequence[Array]) -> None:
+        """Start from some seconds of pictures, in which traffic may be present."""
+        picks = np.linspace(0, len(pictures_bgr) - 1, FIRST_SAMPLES).round().astype(int)
+        samples_bgr = [pictures_bgr[pick] for pick in picks]
         road = _median(samples_bgr[::3])
         steadier = Steadier(road)
         road = _median([steadier.steady(sample, search=True)[0] for sample in samples_bgr])
@@ -119,6 +123,7 @@ class Background:
 
     def _refresh(self) -> None:
         self.bgr = cv2.convertScaleAbs(self._road)
+        self.grey = cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
         # Comparing with the range of each pixel's neighbours forgives what shake is left.
         self._darkest, self._brightest = cv2.erode(self.bgr, SQUARE), cv2.dilate(self.bgr, SQUARE)
         noise = cv2.convertScaleAbs(self._noise, alpha=NOISE_MULTIPLE)

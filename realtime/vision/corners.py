@@ -26,11 +26,13 @@ NEIGHBOUR_PX = 25
 # A corner that has come this far is on something that drives.
 TRAVELLED_PX = 8
 # One that has not, after this long, is on the road or a ghost and gives up its place.
-LOITERING_S = 3.0
+SLOWEST_PX_PER_S = 2.0
+LONGEST_STEP_S = 0.4
+CELL_PX = 16
 # A vehicle that stands this long is parked, and may sink into the background.
 PARKED_S = 600.0
 
-FLOW = {"criteria": (3, 10, 0.03), "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
+FLOW = {"criteria": (3, 8, 0.05), "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
 
 
 class Corners:
@@ -56,7 +58,8 @@ class Corners:
         self._rest_since_s = np.zeros(SLOTS)
         self._seeding = zone.seeding
         self._most = int(MOST_CORNERS_PER_PIXEL * width * height)
-        self._detector = cv2.FastFeatureDetector.create(CORNER_CONTRAST)
+        self._usual_velocity = np.zeros((height // CELL_PX + 1, width // CELL_PX + 1), np.complex64)
+        self.last_motion = -HISTORY
 
     def update(self, offset_s: float, foreground: Foreground) -> None:
         before = self.now % HISTORY
@@ -80,16 +83,23 @@ class Corners:
         return self.places.take(pictures % HISTORY * SLOTS + slots)
 
     def _follow(self, before: int, row: int) -> None:
-        elapsed_s = np.float32(self.offsets_s[row] - self.offsets_s[before])
+        elapsed_s = np.float32(min(self.offsets_s[row] - self.offsets_s[before], LONGEST_STEP_S))
         start = self.places[before, self.live]
         expected = self._velocity[self.live] * elapsed_s
-        end, found = _flow(self.greys[before], self.greys[row], start, start + expected, P["lv"])
-        back, returned = _flow(self.greys[row], self.greys[before], end, end - expected, P["blv"])
-        step = end - start
+        end, kept = _flow(self.greys[before], self.greys[row], start, start + expected)
         height, width = self.greys.shape[1:]
-        kept = found & returned & (abs(back - start) < RETURN_PX + RETURN_SHARE * abs(step))
         kept &= (end.real >= 0) & (end.real < width - 1) & (end.imag >= 0) & (end.imag < height - 1)
         kept[kept] = self.blobs[row].take(pixel_index(end[kept], width)) > 0
+        step = end - start
+        allowed = RETURN_PX + RETURN_SHARE * abs(step)
+        # A corner that went where it was expected to needs no second opinion.
+        doubtful = np.flatnonzero(kept & (abs(step - expected) > P["doubt"] * allowed))
+        if len(doubtful):
+            there = end[doubtful]
+            back, found = _flow(
+                self.greys[row], self.greys[before], there, there - expected[doubtful]
+            )
+            kept[doubtful] = found & (abs(back - start[doubtful]) < allowed[doubtful])
         self.live = self.live[kept]
         self.places[row, self.live] = end[kept]
         self._velocity[self.live] = step[kept] / elapsed_s
@@ -97,16 +107,21 @@ class Corners:
 
     def _retire_idlers(self, row: int) -> None:
         places = self.places[row, self.live]
-        moved = abs(places - self._rest[self.live]) > TRAVELLED_PX
+        away = abs(places - self._rest[self.live])
+        moved = away > TRAVELLED_PX
         movers = self.live[moved]
+        seasoned = movers[self.now - self.first[movers] > 2]
+        self._usual_velocity[_cells(self.places[row, seasoned])] = self._velocity[seasoned]
         self.travelled[movers] = True
         self._rest[movers] = places[moved]
         self._rest_since_s[movers] = self.offsets_s[row]
-        patience_s = np.where(self.travelled[self.live], PARKED_S, LOITERING_S)
+        if len(movers):
+            self.last_motion = self.now
+        patience_s = np.where(self.travelled[self.live], PARKED_S, (away + 0.5) / SLOWEST_PX_PER_S)
         self.live = self.live[self.offsets_s[row] - self._rest_since_s[self.live] < patience_s]
 
     def _seed(self, row: int, foreground: Foreground) -> None:
-        room = min(self._most - len(self.live), MOST_NEW_CORNERS)
+        room = min(self._most - len(self.live), P["new"])
         if room <= 0 or self.now % P["every"]:
             return
         width = foreground.grey.shape[1]
@@ -115,25 +130,27 @@ class Corners:
         taken.put(pixel_index(others, width), 255)
         taken = cv2.dilate(taken, np.ones((2 * P["sp"] - 1,) * 2, np.uint8))
         free = cv2.subtract(cv2.min(foreground.blobs, self._seeding), taken)
+        change = cv2.absdiff(foreground.grey, self.greys[(self.now - 2) % HISTORY])
+        free = cv2.min(free, cv2.compare(cv2.dilate(change, None), P["chg"], cv2.CMP_GT))
         x, y, w, h = cv2.boundingRect(free)
         if min(w, h) < 3:
             return
         x, y = max(x - 2, 0), max(y - 2, 0)
         window = np.s_[y : y + h + 4, x : x + w + 4]
-        found = cv2.goodFeaturesToTrack(
-            foreground.grey[window], room, P["q"], P["sp"], mask=free[window]
+        found, strength = cv2.goodFeaturesToTrackWithQuality(
+            foreground.grey[window], room, P["q"], P["sp"], free[window]
         )
         if found is None:
             return
+        found = found[strength.ravel() > P["abs"]]
         slots = np.flatnonzero(self.last < self.now - HISTORY)[: len(found)]
         places = found.view(np.complex64).ravel()[: len(slots)] + np.complex64(x + 1j * y)
-        self._velocity[slots] = 0
-        if len(others) and len(slots):
-            distance = abs(places[:, None] - others)
-            distance[:, self.first[self.live] == self.now] = np.inf
-            nearest = distance.argmin(1)
+        self._velocity[slots] = self._usual_velocity[_cells(places)] * P["usual"]
+        guides = self.live[self.travelled[self.live]] if P["trav"] else self.live
+        if len(guides) and len(slots):
+            distance = abs(places[:, None] - self.places[row, guides])
             near = distance.min(1) < NEIGHBOUR_PX
-            self._velocity[slots[near]] = self._velocity[self.live[nearest[near]]]
+            self._velocity[slots[near]] = self._velocity[guides[distance.argmin(1)[near]]]
         self.places[row, slots] = self.birthplace[slots] = self._rest[slots] = places
         self.first[slots] = self.last[slots] = self.now
         self.travelled[slots] = False
@@ -141,7 +158,13 @@ class Corners:
         self.live = np.concatenate([self.live, slots])
 
 
-P = dict(lv=3, blv=3, every=1, sp=4, q=0.01, win=9)
+P = dict(
+    lv=3, every=2, sp=4, q=0.01, win=8, doubt=0.7, chg=8, abs=0.0002, usual=1, trav=1, new=60, it=8
+)
+
+
+def _cells(places: Array) -> tuple[Array, Array]:
+    return places.imag.astype(int) // CELL_PX, places.real.astype(int) // CELL_PX
 
 
 def to_xy(places: Array) -> Array:
@@ -153,11 +176,9 @@ def pixel_index(places: Array, width: int) -> Array:
     return (places.imag + 0.5).astype(np.int32) * width + (places.real + 0.5).astype(np.int32)
 
 
-def _flow(
-    before: Array, after: Array, start: Array, guess: Array, levels: int
-) -> tuple[Array, Array]:
+def _flow(before: Array, after: Array, start: Array, guess: Array) -> tuple[Array, Array]:
     window = (P["win"], P["win"])
     end, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, to_xy(start), to_xy(guess), winSize=window, maxLevel=levels, **FLOW
+        before, after, to_xy(start), to_xy(guess), winSize=window, maxLevel=P["lv"], **FLOW
     )
     return end.view(np.complex64).ravel(), found.ravel() > 0

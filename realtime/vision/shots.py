@@ -1,79 +1,50 @@
-"""A frame as the counter keeps it for the seconds in which it may still be needed."""
+"""A frame as the counter keeps it for the second or two in which it may still be needed."""
 
-import cv2
+from functools import cached_property
+
 import numpy as np
 
-from realtime.records import Array, Frame, Picture, Size, View
+from realtime.records import Array, Box, Frame, Picture, View
 from realtime.vision.zone import Zone
 
-# Crops are cut from a copy of the zone up to this many times its working size.
-DETAIL = 2.0
 # The picture that people see: wide enough for legible labels, small enough to encode quickly.
-DISPLAY_WIDTH_PX = (960, 1920)
-CROP_MARGIN = 0.1
+DISPLAY_PX = (960, 1920)
+CROP_MARGIN = 0.1  # of the box, on each side, as in the crops that the model was trained on
+# Crops are cut from the full picture, but more pixels than this help neither model nor reviewer.
+LARGEST_CROP_PX = 128
 # A glance, to see whether anything stirs, is this many times smaller than the working picture.
 GLANCE_SHRINK = 4
 
 
 class Shot:
     def __init__(self, frame: Frame, zone: Zone, view: View | None) -> None:
-        self.offset_s = frame.offset_s
+        self.offset_s, self.picture = frame
         self.view = view
-        self.number: int | None = None  # among the pictures processed; None if passed over
+        self.number = -1  # among the pictures processed; stays -1 if it is passed over
         self.shift_xy = np.zeros(2)
         self._zone = zone
-        self._picture: Picture | None = frame.picture
-        self._working: Array | None = None
-        self._detail: Array | None = None
-        self._display_jpeg: Array | None = None
 
+    @cached_property
     def working(self) -> Array:
-        if self._working is None:
-            self._working = self._of_zone(self._zone.size)
-        return self._working
+        return self.picture.bgr(self._zone.size, self._zone.region)
 
     def glance(self) -> Array:
-        size = self._zone.size[0] // GLANCE_SHRINK, self._zone.size[1] // GLANCE_SHRINK
-        if self._picture is None:
-            return cv2.resize(self.working(), size, interpolation=cv2.INTER_AREA)
-        return self._of_zone(size)
-
-    def detail(self) -> Array:
-        if self._detail is None:
-            scale = min(DETAIL, 1 / self._zone.enlargement)
-            if scale < 1.2 or self._picture is None:
-                return self.working()
-            width, height = self._zone.size
-            self._detail = self._of_zone((round(width * scale), round(height * scale)))
-        return self._detail
-
-    def display(self) -> Array:
-        if self._picture is None:
-            assert self._display_jpeg is not None
-            return np.asarray(cv2.imdecode(self._display_jpeg, cv2.IMREAD_COLOR))
-        width, height = self._picture.size
-        scale = np.clip(max(width, height), *DISPLAY_WIDTH_PX) / max(width, height)
-        return self._picture.bgr((round(width * scale / 2) * 2, round(height * scale / 2) * 2))
-
-    def shrink(self, keep_detail: bool) -> None:
-        """Let go of the full picture: seconds of them would fill the memory."""
-        self.working()
-        if keep_detail:
-            self.detail()
-        if self.view:
-            self._display_jpeg = cv2.imencode(".jpg", self.display())[1]
-        self._picture = None
+        width, height = self._zone.size
+        return self.picture.bgr(
+            (width // GLANCE_SHRINK, height // GLANCE_SHRINK), self._zone.region
+        )
 
     def crop(self, box_xyxy: Array) -> Array:
         """A vehicle with a margin round it, given its box in the working picture."""
-        detail = self.detail()
-        limit = np.array(detail.shape[1::-1])
-        box = (box_xyxy.reshape(2, 2) + self.shift_xy + 0.5) * limit / self._zone.size
-        margin = CROP_MARGIN * (box[1] - box[0])
-        left, top = np.clip(box[0] - margin, 0, limit - 2).astype(int)
-        right, bottom = np.maximum(np.ceil(box[1] + margin), [left + 2, top + 2]).astype(int)
-        return detail[top:bottom, left:right]
+        ends = box_xyxy.reshape(2, 2) + self.shift_xy
+        ends += CROP_MARGIN * (ends - ends[::-1])
+        ends = np.clip(self._zone.to_fractions(ends), 0, 1)
+        size = (ends[1] - ends[0]) * self.picture.size
+        width, height = np.maximum(size * LARGEST_CROP_PX / max(*size, LARGEST_CROP_PX), 2).round()
+        return self.picture.bgr((int(width), int(height)), Box(*ends.ravel().tolist()))
 
-    def _of_zone(self, size: Size) -> Array:
-        assert self._picture is not None
-        return self._picture.bgr(size, self._zone.region)
+
+def for_display(picture: Picture) -> Array:
+    width, height = picture.size
+    scale = np.clip(max(width, height), *DISPLAY_PX) / max(width, height)
+    return picture.bgr((round(width * scale / 2) * 2, round(height * scale / 2) * 2))

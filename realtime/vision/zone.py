@@ -25,26 +25,36 @@ MOST_ENLARGEMENT = 2.0
 class Zone:
     """An upright rectangle round all the lines."""
 
-    def __init__(self, lines: Sequence[Line], picture_size: Size) -> None:
+    def __init__(self, lines: Sequence[Line], picture_size: Size, zoom: float = 1.0) -> None:
         picture = np.array(picture_size, float)
         ends = np.array([line.points for line in lines]) * picture
         line_px = np.exp(np.log(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)).mean())
-        outline = _outline(ends, *np.array([APPROACH_PX, OVERHANG_PX]) * line_px / LINE_PX)
+        margins = np.array([APPROACH_PX, OVERHANG_PX]) / max(zoom, 1)
+        outline = _outline(ends, *margins * line_px / LINE_PX)
         low = np.maximum(outline.min(0), 0) // 2 * 2
         extent = np.minimum(-(-outline.max(0) // 2) * 2, picture) - low
-        scale = min(LINE_PX / line_px, MOST_ENLARGEMENT, (MOST_PIXELS / extent.prod()) ** 0.5)
+        affordable = (MOST_PIXELS / extent.prod()) ** 0.5
+        scale = min(zoom * LINE_PX / line_px, MOST_ENLARGEMENT, affordable)
         width, height = np.maximum(np.round(extent * scale / 4).astype(int), 8) * 4
 
+        self.picture_size = picture_size
         self.size: Size = (int(width), int(height))
         self.region = Box(*(low / picture).tolist(), *((low + extent) / picture).tolist())
         self.enlargement = float(scale)
         self._origin = low / picture
         self._pixel = extent / picture / self.size
         self.lines_xy = self.to_pixels(ends / picture)
+        self._under_xy = np.linspace(
+            *self.lines_xy.swapaxes(0, 1), LINE_PX, axis=1, dtype=np.float32
+        )
         # Between the lines too, so that a vehicle keeps its identity from one to the next.
         self.seeding = np.zeros((height, width), np.uint8)
         hull = cv2.convexHull(_outline(self.lines_xy, SEEDING_PX, OVERHANG_PX).astype(np.int32))
         cv2.fillConvexPoly(self.seeding, hull, 255)
+
+    def under_lines(self, working_bgr: Array) -> Array:
+        """(lines, LINE_PX, 3): the pixels under each line, from its first point to its second."""
+        return cv2.remap(working_bgr, self._under_xy, np.empty(0), cv2.INTER_LINEAR)
 
     def to_pixels(self, fractions: Array) -> Array:
         return (fractions - self._origin) / self._pixel - 0.5
