@@ -44,7 +44,8 @@ def parse_yaml(content: bytes | str, kind: type[T], name: str) -> T:
         raise UserError(f"{name} is over {MAX_BYTES // 10**6} MB; is it the right file?")
     try:
         root = yaml.compose(content, yaml.SafeLoader)
-        root = root or yaml.compose("{}", yaml.SafeLoader)  # only comments, so far
+        if root is None:  # only comments, so far
+            return parse_yaml("{}", kind, name)
         return cast(T, _Reader(name).read(root, kind, ""))
     except yaml.MarkedYAMLError as error:
         raise UserError(f"{name}, {_syntax_fault(error)}") from None

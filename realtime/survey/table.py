@@ -40,6 +40,8 @@ class Column(NamedTuple):
             day = f"{cell:%a} {cell.day} {cell:%b %Y}"
             time = f"{cell:%H:%M:%S}".removesuffix(":00")
             return {"day": day, "time": time}.get(self.kind, f"{day} {time}")
+        if self.kind == "share" and 0 < cell < 0.0005:
+            return "<0.1%"
         return format(cell, NUMBER_FORMATS[self.kind]) if cell or self.kind != "signed" else "0"
 
 

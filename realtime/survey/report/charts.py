@@ -146,7 +146,7 @@ def average_day(means: Array, names: Sequence[str]) -> Axes:
         axes.plot(np.arange(24) + 0.5, column, color=colour, marker="o", markersize=2.5)
         keys.append(Patch(color=colour, label=name))
     axes.set_xticks(range(0, 25, 2), [f"{hour:02}:00" for hour in range(0, 25, 2)])
-    axes.set(xlim=(0, 24), ylim=(0, None))
+    axes.set(xlim=(0, 24), ylim=(0, max(np.nanmax(means), 1) * 1.08))
     _legend(axes, keys)
     return axes
 

@@ -53,8 +53,8 @@ class Traffic:
             self.runs = survey.runs()
             self.outages = [o for o in survey.outages() if o.end > since and o.start < until]
             # A recording's lost end, or an outage that is still going on, is part of the period.
-            self.start = max(since, min(span[0] for span in (self.observed[0], *self.outages)))
-            self.end = min(until, max(span[1] for span in (self.observed[-1], *self.outages)))
+            self.start = max(since, min([self.observed[0][0], *(o.start for o in self.outages)]))
+            self.end = min(until, max([self.observed[-1][1], *(o.end for o in self.outages)]))
             self.camera_moves = [time for time in survey.camera_moves(since) if time < until]
             self.models: int = survey.value("SELECT count(*) FROM models")
             query = (

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 from pathlib import Path
@@ -91,6 +91,7 @@ class _Comparer:
 
     def compare(self) -> Comparison:
         cells = self._vehicle_cells() if self.manual.per_vehicle else self._interval_cells()
+        self._note_other_directions(cells)
         groups = self._class_groups()
         by_cell: dict[Cell, Pair] = {}
         by_class: dict[tuple[tuple[Way, ...], Classes], list[Pair]] = defaultdict(list)
@@ -175,6 +176,18 @@ class _Comparer:
         query = "SELECT line, direction, class FROM events WHERE time >= ? AND time < ?"
         rows = self.survey.db.execute(query, cell[:2])
         return Counter(kind for line, way, kind in rows if (line, way) in cell.ways)
+
+    def _note_other_directions(self, cells: Collection[Cell]) -> None:
+        """A direction missing from the file may have been ignored, or may have had no traffic."""
+        named = {way for cell in cells for way in cell.ways}
+        query = "SELECT line, direction FROM events WHERE time >= ? AND time < ?"
+        period = min(cell.start for cell in cells), max(cell.end for cell in cells)
+        for (line, way), counted in Counter(self.survey.db.execute(query, period)).items():
+            if (line, way) not in named:
+                name = f"{line}, {self.lines[line].direction_name(way)}"
+                self.notes.append(
+                    f"Not in the file, so not compared: {name} ({counted:,} counted)."
+                )
 
     def _no_common_time(self) -> UserError:
         entries = self.manual.entries

@@ -65,7 +65,7 @@ class _Reader:
     def __init__(self, survey: Survey, names: Names, header: Line, lines: list[Line]) -> None:
         self.survey, self.names, self.header = survey, names, header.cells
         first = list(filter(None, lines[0].cells)) if lines else []
-        if not any(re.search(r"\d", cell) or names.role(cell) in WIDE_ROLES for cell in first):
+        if not any(re.search(r"\d", cell) or names.classes(cell) for cell in first):
             lines = lines[1:]  # units, under the headings
         self.lines = [
             line for line in lines if line.cells != header.cells and not self._is_remark(line)
