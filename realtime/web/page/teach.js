@@ -2,7 +2,7 @@
 
 import { get, poll, send } from "./api.js";
 import { button, complain, empty, fill, h, notice, swatch, whenChanged } from "./dom.js";
-import { number, percent, plural } from "./format.js";
+import { number, percent, plural, sentence } from "./format.js";
 
 const REFRESH_MS = 500;
 
@@ -28,6 +28,34 @@ function result({ accuracy_before, accuracy_after, tested, adopted }) {
           "info",
           "The new model is no better, so nothing has changed. Review more vehicles, above all wrongly typed ones, and teach again.",
         ),
+  );
+}
+
+const PURPOSE =
+  "Every camera sees vehicles a little differently. The model learns from those you have " +
+  "reviewed, your own classes included, and is adopted only if it does better.";
+const MIXED = "Vehicles counted before the lesson still have the earlier model's classes.";
+
+function nextLesson({ examples, fewest, doing, lesson }, survey, link, teach) {
+  const total = Object.values(examples).reduce((sum, count) => sum + count, 0);
+  const ready = total >= fewest;
+  const example = ([name, count]) => {
+    const text = `${number(count)} ${name === "background" ? "false" : name}`;
+    return h("span.badge", {}, swatch(name, survey.classes), text);
+  };
+  const noun = lesson?.adopted ? "newly reviewed vehicle" : "reviewed vehicle";
+  return h(
+    ".card.stack",
+    {},
+    h("h2", {}, `${plural(total, noun)} to learn from`),
+    h(".row", {}, Object.entries(examples).map(example)),
+    !ready && h("p.hint", {}, `Review at least ${fewest - total} more. About a hundred is best.`),
+    h(
+      ".row",
+      {},
+      button("Teach", teach, { class: ready && "primary", disabled: !ready || Boolean(doing) }),
+      survey.unreviewed > 0 && h("a.button", { href: link("review") }, "Review more"),
+    ),
   );
 }
 
@@ -58,73 +86,20 @@ export async function showTeach({ root, path, signal, link }) {
     follow();
   };
 
-  const render = whenChanged(({ examples, fewest, doing, problem, outcome, lesson, to_retype }) => {
-    const total = Object.values(examples).reduce((sum, count) => sum + count, 0);
-    const lacking = fewest - total;
-    const example = ([name, count]) =>
-      h(
-        "span.badge",
-        {},
-        swatch(name, survey.classes),
-        `${number(count)} ${name === "background" ? "false" : name}`,
-      );
-    const retype = button("Retype the unreviewed", begin("retyping"), {
-      disabled: Boolean(doing),
-    });
-    fill(
-      root,
-      h(
-        ".stack.narrow",
-        {},
-        h("h1", {}, "Teach the model this site"),
-        h(
-          "p",
-          {},
-          "Every camera sees vehicles a little differently. The model learns from those you have reviewed, your own classes included, and is adopted only if it does better.",
-        ),
-        h(
-          ".card.stack",
-          {},
-          h(
-            "h2",
-            {},
-            `${plural(total, lesson?.adopted ? "newly reviewed vehicle" : "reviewed vehicle")} to learn from`,
-          ),
-          h(".row", {}, Object.entries(examples).map(example)),
-          lacking > 0 &&
-            h("p.hint", {}, `Review at least ${lacking} more. About a hundred is best.`),
-          h(
-            ".row",
-            {},
-            button("Teach", begin("teaching"), {
-              class: lacking <= 0 && "primary",
-              disabled: lacking > 0 || Boolean(doing),
-            }),
-            survey.unreviewed > 0 &&
-              h(
-                "a.button",
-                { href: link("review"), class: lacking > 0 && "primary" },
-                "Review more",
-              ),
-            doing &&
-              h(
-                "p.busy",
-                { role: "status" },
-                `${doing === "teaching" ? "Teaching" : "Retyping"}… you can leave this tab.`,
-              ),
-          ),
-        ),
-        problem && notice("bad", problem),
-        lesson && doing !== "teaching" && result(lesson),
-        to_retype > 0 &&
-          notice(
-            "warn",
-            "Vehicles counted before the lesson still have the earlier model's classes.",
-            retype,
-          ),
-        outcome && notice("good", outcome),
-      ),
-    );
+  const render = whenChanged((teaching) => {
+    const { doing, problem, outcome, lesson, to_retype } = teaching;
+    const retype = button("Retype the unreviewed", begin("retyping"), { class: "primary" });
+    const parts = [
+      h("h1", {}, "Teach the model this site"),
+      h("p", {}, PURPOSE),
+      problem && notice("bad", problem),
+      lesson && doing !== "teaching" && result(lesson),
+      to_retype > 0 && !doing && notice("warn", MIXED, retype),
+      outcome && notice("good", outcome),
+      doing && h("p.busy", { role: "status" }, sentence(`${doing} goes on if you leave this tab`)),
+      nextLesson(teaching, survey, link, begin("teaching")),
+    ];
+    fill(root, h(".stack.narrow", {}, parts));
   });
 
   if (await refresh()) follow();
