@@ -71,8 +71,8 @@ def main(shared: Path) -> None:
             f"{clip}: {len(tested)} vehicles, {old} errors before, {new} after; "
             f"{'adopted' if lesson.better else 'not adopted'}; {taken_s:.1f} CPU seconds"
         )
-    print(f"Errors: {before} before, {taught} if always adopted, {adopted} as adopted")
-    print(f"Removed: {1 - adopted / before:.0%}")
+    print(f"Of {before} errors, the taught models remove {before - taught}.")
+    print(f"Those that were adopted remove {before - adopted}.")
 
 
 if __name__ == "__main__":

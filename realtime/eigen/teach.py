@@ -24,6 +24,7 @@ LEAST_VEHICLES = 10
 MOST_VEHICLES = 1000
 MOST_CROPS = 4
 FOLDS = 5
+LEAST_GAIN = 2  # vehicles more that must be typed rightly: one is as often chance as learning
 # Vehicles before one camera are more alike than the training crops, so the kernel is this much
 # narrower than the SVM's.
 NARROWING = 1.5
@@ -80,8 +81,8 @@ def teach(base: Model, examples: Sequence[Example]) -> Lesson:
     for fold in range(min(FOLDS, len(fresh))):
         taught = _fit(base, old + [v for n, v in enumerate(fresh) if n % FOLDS != fold])
         after += sum(_is_right(taught, vehicle) for vehicle in fresh[fold::FOLDS])
-    tested = len(fresh)
-    return Lesson(_fit(base, old + fresh), before / tested, after / tested, tested, after > before)
+    tested, better = len(fresh), after - before >= LEAST_GAIN
+    return Lesson(_fit(base, old + fresh), before / tested, after / tested, tested, better)
 
 
 def _metric(model: Model) -> Array:
