@@ -215,7 +215,8 @@ def suggest_lines(traffic: Traffic) -> tuple[Line, ...]:
 
 def _edge_fault(points: Array, headings: Array, extent: Array) -> str | None:
     room = _room(points, headings, extent)
-    if np.median(room) >= LEAST_ROOM:
+    # np.median would import numpy.ma, at the start of every count.
+    if np.sort(room)[len(room) // 2] >= LEAST_ROOM:
         return None
     point, heading = (values[np.argsort(room)[len(room) // 2]] for values in (points, headings))
     steps_out = np.concatenate([point, extent - point]) / np.tile(np.abs(heading) + 1e-6, 2)
