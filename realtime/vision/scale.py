@@ -15,6 +15,8 @@ HOLE_PX = 5
 NARROWEST_PX = 5
 # With less evidence than this, about three cars' worth, the line's length alone sets the size.
 LEAST_COVERED_PX = 400
+# Only crowded traffic needs enlarging, and leaves in the wind must not be taken for it.
+CROWDED_PX = 1500
 # Narrower, a motorcycle has too few corners; wider costs time and gains nothing.
 VEHICLE_PX = 27
 # Shadows and glare make traffic look wider than it is, so the picture is never shrunk much.
@@ -28,16 +30,22 @@ def zoom_for(under_lines: Sequence[Array]) -> float:
         return 1.0
     # The width that the middle covered pixel belongs to, so that specks count for little.
     usual = widths[np.searchsorted(widths.cumsum(), widths.sum() / 2)]
-    return float(np.clip(VEHICLE_PX / usual, *ZOOM_RANGE))
+    most = ZOOM_RANGE[1] if widths.sum() > CROWDED_PX * len(under_lines[0]) else 1
+    return float(np.clip(VEHICLE_PX / usual, ZOOM_RANGE[0], most))
 
 
 def _widths(rows_bgr: Array) -> Array:
     """The width of each thing that passed, given the pixels under one line in each picture."""
     levels = np.log(rows_bgr.astype(np.float32) + DARK_LEVELS)
-    levels -= np.median(levels, axis=0)
-    levels -= np.median(levels[:, ::4, 1], axis=1)[:, None, None]  # the camera's exposure
-    covered = (abs(levels).max(2) > COVERED_CONTRAST).astype(np.uint8)
-    covered = cv2.morphologyEx(covered, cv2.MORPH_CLOSE, np.ones((1, HOLE_PX), np.uint8))
+    middle = len(levels) // 2
+    road = np.partition(levels, middle, axis=0)[middle : middle + 1]
+    exposure = np.sort((levels - road)[..., 1], axis=1)[:, levels.shape[1] // 2]
+    levels -= exposure[:, None, None]
+    # Comparing with the range of the road nearby forgives a shaking camera.
+    nearby = np.ones((1, HOLE_PX), np.uint8)
+    contrast = np.maximum(levels - cv2.dilate(road, nearby), cv2.erode(road, nearby) - levels)
+    covered = (contrast.max(2) > COVERED_CONTRAST).astype(np.uint8)
+    covered = cv2.morphologyEx(covered, cv2.MORPH_CLOSE, nearby)
     covered = cv2.morphologyEx(covered, cv2.MORPH_OPEN, np.ones((1, NARROWEST_PX), np.uint8))
     edges = np.flatnonzero(np.diff(covered, axis=1, prepend=0, append=0))
     return edges[1::2] - edges[::2]
