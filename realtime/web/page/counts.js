@@ -70,7 +70,7 @@ export function countsPanel(path, signal) {
     const partial = earlier != null || until != null;
     const span = partial
       ? `${day(intervals[0].start)} to ${day(intervals.at(-1).end)}`
-      : "Whole survey";
+      : "Saved so far";
     const chip = (each) =>
       button(`${each.name} · ${number(total(intervals, each))}`, () => choose(each.name), {
         class: "chip",
@@ -88,7 +88,7 @@ export function countsPanel(path, signal) {
       h(
         ".card.stack",
         {},
-        h("h2", {}, `Vehicles in each ${counts.interval_s / 60} min`),
+        h("h2", {}, `Vehicles by ${counts.interval_s / 60}-minute interval`),
         intervalChart(line, counts),
         partial &&
           h(

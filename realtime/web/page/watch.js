@@ -3,7 +3,7 @@
 import { address, get, poll, request, send } from "./api.js";
 import { countsPanel } from "./counts.js";
 import { button, complain, dialog, fill, h, notice, select, whenChanged } from "./dom.js";
-import { duration, number, percent } from "./format.js";
+import { duration, percent, plural } from "./format.js";
 import { badge, isRunning } from "./status.js";
 
 const STATUS_MS = 600;
@@ -18,7 +18,7 @@ const isWarning = (note) => /^(Warning|Left out)|Not observed/.test(note);
 function measures({ progress, camera }) {
   if (camera) {
     const skipped =
-      camera.frames_shed > 0 && `${number(camera.frames_shed)} frames skipped to keep up`;
+      camera.frames_shed > 0 && `${plural(camera.frames_shed, "frame")} skipped to keep up`;
     const facts = [
       `${camera.fps.toFixed(0)} frames a second`,
       `${camera.lag_s.toFixed(1)} s behind`,
