@@ -5,8 +5,9 @@ that kills its workers. This one reports it.
 """
 
 import logging
+import pkgutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
@@ -55,7 +56,6 @@ class Cluster(ParallelBackendBase):
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs what we report anyway
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError):
@@ -63,5 +63,13 @@ def connect(address: str) -> Iterator[Cluster]:
             f"cannot reach a Dask scheduler at {hide_password(address)}; start one with "
             "'dask scheduler' and give its address, such as tcp://127.0.0.1:8786"
         ) from None
-    with client:
+    with ExitStack() as opened:
+        logging.disable()  # Dask logs tracebacks of what we report in a line
+        opened.callback(logging.disable, logging.NOTSET)
+        opened.enter_context(client)
+        try:
+            # Dask would end such a worker at its first task, and then wait for another.
+            client.run(pkgutil.resolve_name, "realtime:__name__")
+        except ImportError:
+            raise UserError("a worker lacks eigentraffic; install it on each computer") from None
         yield Cluster(client)
