@@ -28,7 +28,7 @@ from tests.servers import HOST, RtspCamera, free_port, is_listening, wait_until
 
 RUN = Path(__file__).parents[1] / "run.py"
 CLIP = SHARED / "clips" / "motorway_trucks_9.mp4"
-WARM_UP_S = 20  # until every counter has learned its background and caught up
+WARM_UP_S = 40  # until every counter has learned its background and caught up
 POLL_S = 0.1
 SCRAPE_EVERY = 10  # polls
 
