@@ -261,3 +261,28 @@ def test_databases_that_we_cannot_use_are_named(tmp_path):
     (tmp_path / "survey.db").write_bytes(b"not a database" * 100)
     with pytest.raises(UserError, match="damaged"):
         Survey(tmp_path)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_freeze_takes_back_time_that_was_saved_as_observed(tmp_path, live):
+    with Recorder(tmp_path, SITE, Video(live=live), Model()) as recorder:
+        recorder.add(Step(2000, 2000, (crossing(100, 1),)))
+        refresh_csv(tmp_path)
+        assert list(intervals(tmp_path).values()) == [(1, 900), (0, 900), (0, 200)]
+        recorder.gap(Gap(300, 2001, "frozen picture"))
+        refresh_csv(tmp_path)
+        assert list(intervals(tmp_path).values()) == [(1, 300)]
+        recorder.add(Step(2100, 2100, (crossing(2050, 2),)))
+        recorder.finish()
+    assert list(intervals(tmp_path).values()) == [(1, 300), (1, 99)]
+    with Survey(tmp_path) as survey:
+        [(start, end, cause)] = survey.outages()
+    assert (start - EIGHT.timestamp(), end - start, cause) == (300, 1701, "frozen picture")
+
+
+def test_time_taken_back_never_holds_a_crossing(tmp_path):
+    with Recorder(tmp_path, SITE, Video(), Model()) as recorder:
+        recorder.add(Step(2000, 2000, (crossing(1000, 1),)))
+        recorder.gap(Gap(300, 2001, "frozen picture"))
+        recorder.finish()
+    assert list(intervals(tmp_path).values()) == [(0, 900), (1, pytest.approx(100, abs=0.01))]
