@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Protocol
 
-import msgspec
+from msgspec.structs import replace
 
 from realtime.errors import UserError
 from realtime.settings import Calibration, Site
@@ -117,13 +117,7 @@ def clear(survey: Survey) -> None:
 
 def admit(survey: Survey, site: Site, source: SourceFacts, model: ModelFacts) -> int:
     """Store the site, the model and the source. Returns the run, new or resumed."""
-    db = survey.db
-    zone = site_timezone(site).key if source.start else None
-    public = msgspec.structs.replace(site, source=None, mqtt=None, timezone=zone)
-    settings = msgspec.json.encode(public).decode()
-    if settings != survey.value("SELECT settings FROM site"):
-        db.execute("REPLACE INTO site (rowid, settings) VALUES (1, ?)", (settings,))
-        survey.changed()
+    survey.store_site(replace(site, timezone=site_timezone(site).key if source.start else None))
     accept_model(survey, model)
     run: int | None = survey.value(
         "SELECT id FROM runs WHERE fingerprint = ?", _fingerprint(source)

@@ -8,8 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from realtime.errors import UserError
 from realtime.records import Direction
+from realtime.settings import Site
 from realtime.site_file import MAX_NAME_LENGTH
 from realtime.survey.admission import NOT_VEHICLES, ModelFacts, accept_model
 from realtime.survey.pictures import drop_old_pictures
@@ -17,6 +20,7 @@ from realtime.survey.store import DIRECTIONS, Survey
 
 MAX_CLASSES = 40  # every class adds rows to every interval
 RETYPE_BATCH = 500  # vehicles to a transaction, so that counting never waits long
+PRESENTATION = ("name", "interval_minutes", "speed_unit", "pictures")  # settings that count nothing
 
 
 class Counted(NamedTuple):
@@ -130,6 +134,22 @@ class Review(Survey):
         """Counting does this as it goes; a folder at rest needs it when it is opened."""
         with self.transaction(write=True):
             drop_old_pictures(self, self.site.pictures)
+
+    def present_as(self, site: Site) -> None:
+        """Take on the site's names, interval, unit and privacy.
+
+        What decides the counts, or their times, stays as it was counted.
+        """
+        ways = {(line.name, line.points): line.directions for line in site.lines}
+        with self.transaction(write=True):
+            counted = self.site
+            lines = tuple(
+                replace(line, directions=ways.get((line.name, line.points), line.directions))
+                for line in counted.lines
+            )
+            presented = {name: getattr(site, name) for name in PRESENTATION}
+            self.store_site(replace(counted, lines=lines, **presented))
+            self.expire_pictures()
 
     def add_class(self, name: str) -> str:
         """Returns the name as it is stored."""
@@ -246,11 +266,9 @@ class Review(Survey):
             with self.transaction(write=True):
                 for vehicle, vehicle_class, confidence in pending[first : first + RETYPE_BATCH]:
                     self.include_class(vehicle_class)
-                    for old in self._counted("vehicle = ? AND review = '' ORDER BY time", vehicle)[
-                        :1
-                    ]:
-                        changed += old.vehicle_class != vehicle_class
-                        self.changed(old.time)
+                    if old := self._counted("vehicle = ? AND review = '' ORDER BY time", vehicle):
+                        changed += old[0].vehicle_class != vehicle_class
+                        self.changed(old[0].time)
                     self.db.execute(
                         "UPDATE crossings SET class = ?, confidence = ?"
                         " WHERE vehicle = ? AND review = ''",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec.structs import replace
 
 from realtime.records import UNKNOWN, Direction
 from realtime.settings import Site
@@ -90,6 +91,12 @@ class Survey:
     def site(self) -> Site:
         """As last counted, without its addresses, which may hold passwords."""
         return msgspec.json.decode(self.value("SELECT settings FROM site"), type=Site)
+
+    def store_site(self, site: Site) -> None:
+        settings = msgspec.json.encode(replace(site, source=None, mqtt=None)).decode()
+        if settings != self.value("SELECT settings FROM site"):
+            self.db.execute("REPLACE INTO site (rowid, settings) VALUES (1, ?)", (settings,))
+            self.changed()
 
     @property
     def clock(self) -> Clock:

@@ -29,7 +29,6 @@ from realtime.video.address import is_live
 from realtime.video.source import Source, open_source
 from realtime.web.counting import Counting
 from realtime.web.looking import Looking
-from realtime.web.presentation import present_as
 from realtime.web.recordings import Recordings
 from realtime.web.site_text import update_site_file
 from realtime.web.tasks import Task
@@ -70,7 +69,7 @@ class ServedSite:
         update_site_file(self.file, site)
         self.counting.forget()
         with suppress(NoSurvey), Review(self.folder) as survey:
-            present_as(survey, site)
+            survey.present_as(site)
             self.refresh_csv_soon()
 
     def refresh_csv_soon(self) -> None:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from realtime.errors import UserError
 from realtime.records import Gap, Step, Strip
-from realtime.settings import Lane, Pictures
+from realtime.settings import Directions, Lane, Pictures, Site
 from realtime.survey.csv_files import refresh_csv
 from realtime.survey.recorder import Recorder
 from realtime.survey.review import Filter, Review
@@ -138,3 +138,20 @@ def test_switching_pictures_off_wipes_them_from_the_file(tmp_path):
     record(tmp_path, spread([30], crops=(b"a face" * 1000,)), 900)
     record(tmp_path, [], 900, site=replace(SITE, pictures=Pictures(keep=False)))
     assert not any(b"a face" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_presenting_a_survey_anew_keeps_what_decided_its_counts(tmp_path):
+    record(tmp_path, [crossing(400, 1), crossing(410, 2, line="side")], 900, site=JUNCTION)
+    ways = Directions("in", "out")
+    main, side = (replace(line, directions=ways) for line in JUNCTION.lines)
+    moved = replace(side, points=((0.8, 0.1), (0.8, 0.4)))
+    site = Site((main, moved), source="rtsp://a:secret@cam", timezone="UTC", interval_minutes=5)
+    with Review(tmp_path) as survey:
+        survey.present_as(site)
+        assert survey.site == replace(JUNCTION, lines=(main, JUNCTION.lines[1]), interval_minutes=5)
+    refresh_csv(tmp_path)
+    counted = [row for row in rows(tmp_path / "counts.csv") if row["count"] != "0"]
+    assert [(row["start"][11:16], row["direction"]) for row in counted] == [
+        ("08:05", "in"),
+        ("08:05", "forward"),
+    ]
