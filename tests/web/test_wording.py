@@ -1,0 +1,68 @@
+"""The page's cures are found by pattern, so each is tried on the program's real message."""
+
+import re
+import socket
+
+import cv2
+import pytest
+from msgspec.structs import replace
+
+from realtime.errors import UserError
+from realtime.jobs import account, sites
+from realtime.jobs.job import Job
+from realtime.settings import Calibration, LinePair
+from realtime.web.site_text import update_site_file
+from realtime.web.wording import PAGE_CURES, for_page
+from tests.servers import HOST
+from tests.survey.surveys import JUNCTION, SITE, Video, record
+from tests.video.clips import clip, encode, numbered, opened, scenery
+
+
+def refusal(action, *arguments, **options):
+    with pytest.raises(UserError) as error:
+        action(*arguments, **options)
+    return str(error.value)
+
+
+@pytest.fixture(scope="module")
+def camera():
+    with socket.socket() as ours:
+        ours.bind((HOST, 0))
+        yield f"rtsp://{HOST}:{ours.getsockname()[1]}/"
+
+
+@pytest.fixture(scope="module")
+def messages(tmp_path_factory, camera):
+    folder = tmp_path_factory.mktemp("wording")
+    empty_road = encode(folder / "empty.mp4", [scenery()] * 20)
+    raw = folder / "raw.mjpeg"
+    raw.write_bytes(b"".join(cv2.imencode(".jpg", numbered(n))[1].tobytes() for n in range(30)))
+    with Job(SITE, opened(empty_road, fps=20), folder / "undated") as job:
+        notes = account.opening_notes(job)
+    record(folder / "dated", [], 10)
+    too_close = Calibration(between=(LinePair(("main", "side"), 0.1),))
+    return [
+        *notes,
+        refusal(sites.place_lines, SITE, opened(empty_road)),
+        refusal(opened, empty_road, start="soon"),
+        refusal(opened, empty_road, start="08:30"),
+        refusal(opened, empty_road, fps=0.1),
+        refusal(opened, raw),
+        refusal(opened, clip(folder / "2026-10-25 01.30.00.mp4", 5)),
+        refusal(opened, camera, fps=25),
+        refusal(record, folder / "dated", [], 10, video=Video(None, "another")),
+        refusal(update_site_file, folder / "site.yaml", replace(JUNCTION, calibration=too_close)),
+    ]
+
+
+@pytest.mark.parametrize("pattern", PAGE_CURES)
+def test_each_pattern_fits_a_real_message(messages, pattern):
+    assert any(re.search(pattern, message) for message in messages)
+
+
+def test_the_page_names_no_option_or_key(messages):
+    assert [text for text in map(for_page, messages) if re.search(r"--\w|_m'", text)] == []
+
+
+def test_a_files_name_is_left_alone():
+    assert for_page("cam--start--fps.mp4") == "cam--start--fps.mp4"
