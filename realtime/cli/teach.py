@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         if result.adopted:
             say(f"Adopted as {taught}. Counts into {folder} use it from their next start.")
         else:
-            say("That is no better, so it was not adopted. Review more vehicles and teach again.")
+            say("That is no clear gain, so it was not adopted. Review more and teach again.")
     if arguments.retype and taught.exists():
         say(teaching.retype(folder).sentence)
     with Review(folder) as survey:

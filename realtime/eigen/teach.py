@@ -77,12 +77,19 @@ def teach(base: Model, examples: Sequence[Example]) -> Lesson:
         return Lesson(base, 0.0, 0.0, 0, False)
 
     fresh.sort(key=lambda vehicle: vehicle.label)  # so that every fold gets its share of each class
-    before, after = sum(_is_right(base, vehicle) for vehicle in fresh), 0
+    before = np.array([_is_right(base, vehicle) for vehicle in fresh])
+    after = np.zeros_like(before)
     for fold in range(min(FOLDS, len(fresh))):
         taught = _fit(base, old + [v for n, v in enumerate(fresh) if n % FOLDS != fold])
-        after += sum(_is_right(taught, vehicle) for vehicle in fresh[fold::FOLDS])
-    tested, better = len(fresh), after - before >= LEAST_GAIN
-    return Lesson(_fit(base, old + fresh), before / tested, after / tested, tested, better)
+        after[fold::FOLDS] = [_is_right(taught, vehicle) for vehicle in fresh[fold::FOLDS]]
+    better = is_gain(mended=int((after & ~before).sum()), spoilt=int((before & ~after).sum()))
+    accuracies = float(before.mean()), float(after.mean())
+    return Lesson(_fit(base, old + fresh), *accuracies, len(fresh), better)
+
+
+def is_gain(mended: int, spoilt: int) -> bool:
+    """Between two equally good models, these differ by about the square root of their sum."""
+    return mended - spoilt >= max(LEAST_GAIN, (mended + spoilt) ** 0.5)
 
 
 def _metric(model: Model) -> Array:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from realtime.eigen.model import Model
-from realtime.eigen.teach import Example, teach
+from realtime.eigen.teach import Example, is_gain, teach
 from realtime.errors import UserError
 from tests.eigen.crops import crops, jpeg
 
@@ -76,3 +76,11 @@ def test_repeats_and_vehicles_without_pictures_or_a_class_do_not_count(model):
     useless = [Example([], 1.0, "car"), Example([b"", b"no picture"], 1.0, "car")]
     with pytest.raises(UserError, match="has 4; review more"):
         teach(model, examples("car", "car", last=4) * 3 + useless + examples("van", "unknown"))
+
+
+@pytest.mark.parametrize(
+    ("mended", "spoilt", "gain"),
+    [(0, 0, False), (1, 0, False), (2, 0, True), (5, 3, False), (30, 27, False), (30, 20, True)],
+)
+def test_a_gain_must_be_more_than_chance_gives(mended, spoilt, gain):
+    assert is_gain(mended, spoilt) == gain

@@ -26,7 +26,7 @@ function result({ accuracy_before, accuracy_after, tested, adopted }) {
         )
       : notice(
           "info",
-          "The new model is no better, so nothing has changed. Review more vehicles, above all wrongly typed ones, and teach again.",
+          "The new model shows no clear gain, so nothing has changed. Review more vehicles, above all wrongly typed ones, and teach again.",
         ),
   );
 }
