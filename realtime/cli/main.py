@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from realtime import __version__
 from realtime.errors import UserError
 
 # Each is a module beside this one with `add_arguments(parser)` and `run(arguments)`. Only the
@@ -33,6 +34,7 @@ def run_command(words: Sequence[str]) -> None:
         import_module("realtime.cli.sample").run()
         return
     parser = Parser(prog="eigentraffic", description="With no command, count the bundled sample.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
