@@ -1,7 +1,7 @@
 """How well the automatically placed lines cover the traffic.
 
-    python benchmarks/line_placement.py rendered
-    python benchmarks/line_placement.py sheet OUT.png VIDEO...
+    python -m benchmarks.line_placement rendered
+    python -m benchmarks.line_placement sheet OUT.png VIDEO...
 
 `rendered` measures it exactly, on random scenes. `sheet` draws it, on real videos.
 """

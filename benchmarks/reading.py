@@ -1,6 +1,6 @@
 """What reading video costs beyond decoding it, and what the decoder's short cuts would save.
 
-python benchmarks/reading.py [CLIP...]
+python -m benchmarks.reading [CLIP...]
 """
 
 import sys
