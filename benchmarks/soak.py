@@ -18,7 +18,7 @@ import psutil
 from benchmarks.long_video import render_loop, repeat
 from realtime.jobs.job import Job
 from realtime.jobs.spans import Cutting
-from realtime.records import Step
+from realtime.records import Frame, Step
 from realtime.site_file import load_site
 from realtime.video.source import open_source
 
@@ -32,6 +32,9 @@ class Gauge:
     def __init__(self, part_s: float) -> None:
         self._part_s, self._parts, self._crossings = part_s, 0, 0
         self._cpu_s = time.process_time()
+
+    def wait(self, frame: Frame) -> None:
+        """Never called, as there is no view."""
 
     def see(self, step: Step) -> None:
         self._crossings += len(step.crossings)

@@ -41,6 +41,7 @@ PANEL_OPACITY = 0.88
 EDGE_ALLOWANCE = 0.2  # of the picture; labels at its edge are only pushed in a little
 ARROW_TEXTS = 1.8  # an arrow's length, in text heights
 GOLDEN_HUE_STEP = 111  # of OpenCV's 180 hues, so that groups with near numbers differ most
+LEARNING = "Learning the background. These seconds will be counted too."
 FORWARD_AND_BACK: tuple[tuple[Direction, int], ...] = (("forward", 1), ("backward", -1))
 
 
@@ -101,6 +102,15 @@ class Overlay:
 
         corners = [(left, top) for top, left in product((margin, bottom), (margin, right))]
         canvas.pin(panel, [max(corners, key=clearance)], opacity=PANEL_OPACITY)
+
+
+def draw_learning(picture_bgr: Array, lines: Sequence[Line]) -> Array:
+    """What to show until the first Step comes."""
+    canvas = Canvas(picture_bgr)
+    margin = canvas.text_px // 2
+    canvas.pin(tag(LEARNING, canvas.text_px), [(margin, margin)])
+    _draw_lines(canvas, lines, None)
+    return canvas.finish()
 
 
 def draw_lines(picture_bgr: Array, lines: Sequence[Line]) -> Array:

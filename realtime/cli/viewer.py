@@ -8,13 +8,15 @@ from typing import Self
 from realtime.cli.window import Window
 from realtime.errors import UserError
 from realtime.jobs.job import Job
-from realtime.overlay import Overlay
-from realtime.records import Step, View
+from realtime.jobs.spans import Still
+from realtime.overlay import Overlay, draw_learning
+from realtime.records import Frame, Step, View
 from realtime.video.address import is_live
-from realtime.video.writer import VideoWriter
+from realtime.video.writer import VideoWriter, check_suffix
 
 
 def check_video_path(path: Path, sources: Sequence[str]) -> None:
+    check_suffix(path)
     for source in (Path(each).expanduser() for each in sources if not is_live(each)):
         if path.exists() and source.exists() and path.samefile(source):
             raise UserError(f"--save-video would overwrite the recording {path}; give another name")
@@ -55,3 +57,8 @@ class Viewer:
             self._writer.write(step.offset_s, picture)
         if self._window:
             self._window.show(step.offset_s, picture, lambda: self._job.stopped)
+
+    def wait(self, frame: Frame) -> None:
+        if self._window:
+            picture = draw_learning(Still.of(frame).bgr, self._job.site.lines)
+            self._window.show(frame.offset_s, picture, lambda: self._job.stopped)

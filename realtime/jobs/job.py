@@ -18,7 +18,7 @@ from realtime.jobs.spans import Cutting, End, Finding, Span, Still, count_span
 from realtime.jobs.watching import Showing, Watcher
 from realtime.overlay import draw_lines
 from realtime.placement import line_warnings
-from realtime.records import Crossing, Gap, Step, View
+from realtime.records import Crossing, Frame, Gap, Step, View
 from realtime.settings import Site
 from realtime.survey.recorder import Recorder
 from realtime.video.source import Source
@@ -128,15 +128,23 @@ class Job:
 
     def run(self, watcher: Watcher | None = None, *, from_start: bool = False) -> None:
         """Count in this thread. With `from_start` the watcher also sees what is already counted."""
+        blank = True
 
         def view() -> View | None:
             return watcher.view if watcher else None
+
+        def held_back(frame: Frame) -> None:
+            # A recording learns in a moment and then plays those frames, so one picture will do.
+            nonlocal blank
+            if watcher and (blank or self.source.live):
+                blank = False
+                watcher.wait(frame)
 
         def counting(spans: Sequence[Span]) -> Generator[Iterable[Finding], None, None]:
             showing = Showing(watcher, 0.0 if from_start else self.resumed_s) if watcher else None
             for span in spans:
                 findings = count_span(
-                    self.site, self.model, self.source, span, self._carry_on, view
+                    self.site, self.model, self.source, span, self._carry_on, view, held_back
                 )
                 with closing(findings):
                     yield showing.span(findings) if showing else findings

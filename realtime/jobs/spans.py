@@ -19,7 +19,7 @@ from realtime.records import Array, Frame, Gap, Size, Step, View
 from realtime.settings import Site
 from realtime.video.source import Source
 
-# A span hands over at most this long after its end, for vehicles that wait on or between lines.
+# A span hands over at most this long after its end, for vehicles that wait between lines.
 # It covers the red phase of nearly any signal.
 LONGEST_WAIT_S = 180.0
 # A pipeline follows a vehicle for about this long before it can count it.
@@ -104,16 +104,20 @@ def count_span(
     span: Span,
     carry_on: Callable[[float], bool],
     view: Callable[[], View | None] = lambda: None,
+    held_back: Callable[[Frame], None] = lambda _: None,
 ) -> Generator[Finding, None, None]:
     """Vehicles are numbered from 1. `carry_on` is told each frame's time, and may stop a recording.
+
+    `held_back` is given the frames from which the background is learned, if there is a view.
 
     Time past the span's end is settled only by the last Step, so that a job interrupted before
     then resumes in this span.
     """
     cv2.setNumThreads(1)  # the pictures are small: more threads cost more than they save
-    pipeline = Pipeline(site, model, live=source.live)
+    pipeline = Pipeline(site, model)
     handover = Handover(span)
     needs_still = span.start_s == 0
+    learning = True
     reached_s = max(span.start_s - span.run_in_s, 0.0)
 
     def within_span(step: Step) -> Step:
@@ -123,7 +127,7 @@ def count_span(
         if isinstance(item, Gap):
             yield from map(within_span, pipeline.finish())
             yield item
-            reached_s = item.end_s
+            reached_s, learning = item.end_s, True
             if reached_s >= span.end_s:
                 return
             continue
@@ -134,6 +138,9 @@ def count_span(
             yield Still.of(item)
         reached_s = item.offset_s
         steps = pipeline.update(item, view())
+        learning = learning and not steps
+        if learning and view():
+            held_back(item)
         for step in steps:
             handover.note(step)
             yield within_span(step)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from realtime.jobs.spans import Finding
-from realtime.records import Crossing, Step, View
+from realtime.records import Crossing, Frame, Step, View
 from realtime.survey.overlap import TWIN_DISTANCE, TWIN_S
 
 REMEMBERED_CROSSINGS = 100  # more than any road brings in the seconds round a join
@@ -22,6 +22,9 @@ class Watcher(Protocol):
 
     def see(self, step: Step) -> None:
         """Given every Step in order."""
+
+    def wait(self, frame: Frame) -> None:
+        """While there is a view, given each frame whose Step must wait for the background."""
 
 
 class Showing:

@@ -19,20 +19,23 @@ KEYFRAME_EVERY = 60  # frames
 BT601, LIMITED_RANGE = 6, 1  # FFmpeg's numbers for what OpenCV's conversion gives
 
 
+def check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in (".mp4", ".m4v", ".mov", ".mkv"):
+        raise UserError(f"cannot save video as {path.name}; end the name in .mp4")
+
+
 class VideoWriter:
     """The video starts at the first frame written, and keeps that frame's size."""
 
     def __init__(self, path: Path | str) -> None:
         self._path = Path(path).absolute()
-        suffix = self._path.suffix.lower()
-        if suffix not in (".mp4", ".m4v", ".mov", ".mkv"):
-            raise UserError(f"cannot save video as {self._path.name}; end the name in .mp4")
+        check_suffix(self._path)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.open("ab").close()  # FFmpeg would find out only at the first frame
         except OSError as error:
             raise self._failure(error.strerror) from None
-        options = {} if suffix == ".mkv" else {"movflags": "+faststart"}
+        options = {} if self._path.suffix.lower() == ".mkv" else {"movflags": "+faststart"}
         self._container = av.open(str(self._path), "w", options=options)
         self._stream = self._container.add_stream("libx264", USUAL_RATE, ENCODER_OPTIONS)
         self._first_s: float | None = None

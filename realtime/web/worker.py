@@ -19,8 +19,9 @@ import cv2
 from realtime.errors import UserError
 from realtime.jobs import account
 from realtime.jobs.job import Job
-from realtime.overlay import Overlay
-from realtime.records import Step, View
+from realtime.jobs.spans import Still
+from realtime.overlay import Overlay, draw_learning
+from realtime.records import Frame, Step, View
 from realtime.settings import Site
 from realtime.site_file import site_timezone
 from realtime.survey.admission import Conflict
@@ -96,7 +97,8 @@ class Screen:
 
     def __init__(self, site: Site) -> None:
         self._overlay, self._drawing = Overlay(site), threading.Lock()
-        self._latest: Step | None = None
+        self._lines = site.lines
+        self._latest: Step | Still | None = None
         self.want("overlay")  # whoever started the count is probably about to look
 
     def want(self, view: View) -> None:
@@ -113,12 +115,19 @@ class Screen:
         if step.scene:
             self._latest = step
 
+    def wait(self, frame: Frame) -> None:
+        if not isinstance(self._latest, Still):  # converted no faster than they are fetched
+            self._latest = Still.of(frame)
+
     def jpeg(self) -> bytes | None:
-        step, self._latest = self._latest, None
-        if not self.view or not step:
+        latest, self._latest = self._latest, None
+        if not self.view or not latest:
             return None if self.view else b""
-        with self._drawing:
-            picture = self._overlay.draw(replace(step, crossings=()))
+        if isinstance(latest, Still):
+            picture = draw_learning(latest.bgr, self._lines)
+        else:
+            with self._drawing:
+                picture = self._overlay.draw(replace(latest, crossings=()))
         return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 

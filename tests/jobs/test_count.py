@@ -184,6 +184,13 @@ def test_the_saved_video_cannot_replace_or_join_the_recording(road, tmp_path):
     assert video.read_bytes() == road.video.read_bytes()
 
 
+def test_a_video_that_cannot_be_saved_is_refused_before_results_are_set_aside(road, tmp_path):
+    before = count(road, tmp_path)
+    with pytest.raises(UserError, match="end the name in"):
+        count(road, tmp_path, "--afresh", "--save-video", tmp_path / "overlay.avi")
+    assert events(tmp_path) == before
+
+
 def test_show_without_a_display_says_so_and_counts(
     road, plain_events, tmp_path, monkeypatch, capsys
 ):

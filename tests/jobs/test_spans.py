@@ -20,6 +20,10 @@ from tests.servers import wait_until
 class Looker:
     def __init__(self, view=None, at_s=math.inf, then=None):
         self.view, self.steps, self._at_s, self._then = view, [], at_s, then
+        self.waits = []
+
+    def wait(self, frame):
+        self.waits.append((frame.offset_s, len(self.steps)))
 
     def see(self, step):
         self.steps.append((step.offset_s, step.crossings, step.scene is not None))
@@ -74,6 +78,7 @@ def test_a_watcher_sees_each_moment_and_crossing_once(long_road, one_core, tmp_p
     with job_for(long_road, tmp_path) as job:
         job.run(looker)
     assert events(tmp_path) == events(one_core)
+    assert looker.waits == [(0, 0)]
     shown_s = [offset_s for offset_s, _, has_scene in looker.steps if has_scene]
     assert all(0 < later - earlier < 0.5 for earlier, later in pairwise(shown_s))
     assert sum(len(crossings) for _, crossings, _ in looker.steps) == len(events(one_core))

@@ -3,14 +3,18 @@
 import shutil
 import socket
 from itertools import cycle
+from zoneinfo import ZoneInfo
 
 import cv2
 import numpy as np
 import psutil
 from msgspec.structs import replace
 
+from realtime.jobs.job import Job
 from realtime.site_file import save_site
 from realtime.survey.store import Survey
+from realtime.video.source import open_source
+from realtime.web.worker import Screen
 from tests.jobs.runs import count, eigentraffic, events
 from tests.servers import HOST, MjpegCamera, wait_until
 from tests.web.serving import client, ok, reach, refusal, serve_command, served
@@ -106,3 +110,24 @@ def test_failing_cameras_disturb_no_other(road, tmp_path):
         shutil.copy(tmp_path / "steady.yaml", tmp_path / "results")
         with served(tmp_path) as api:
             assert ok(api.get("/api/sites/steady/status"))["state"] in ("starting", "counting")
+
+
+def test_a_camera_is_shown_while_its_background_is_learned(road, tmp_path):
+    with MjpegCamera(road.video) as camera:
+        source = open_source([camera.url], start=None, timezone=ZoneInfo("UTC"), fps=None)
+        seen = []
+
+        class Watched(Screen):
+            view = "overlay"
+
+            def wait(self, frame):
+                super().wait(frame)
+                seen.append(self.jpeg())
+                if len(seen) == 3:
+                    job.stop()
+
+        with Job(road.site, source, tmp_path) as job:
+            job.run(Watched(road.site))
+    assert len(seen) >= 3
+    for jpeg in seen:
+        assert cv2.imdecode(np.frombuffer(jpeg, np.uint8), 1).shape == (540, 960, 3)

@@ -91,7 +91,7 @@ export async function showWatch({ root, site, path, signal, link }) {
       : "Choose a video and draw a line first.";
     const working = ["starting", "counting"].includes(state);
     caption.className = working ? "busy" : "";
-    caption.textContent = working ? "Learning what the empty road looks like…" : waiting;
+    caption.textContent = working ? "Waiting for the first picture…" : waiting;
     image.classList.toggle("stale", Boolean(camera_fault) || state === "retrying");
   });
 
