@@ -8,12 +8,12 @@ import sys
 import threading
 import webbrowser
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from realtime.cli.progress import say
 from realtime.errors import UserError
 from realtime.jobs.job import load_model
+from realtime.jobs.outlets import extra
 from realtime.jobs.sites import RESULTS
 
 PORT = 8470  # not one of the usual ports, which other programs have often taken
@@ -51,15 +51,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise UserError(
-            "'serve' needs the web extra; install it with: pip install 'eigentraffic[web]'"
-        )
-    import uvicorn
+    with extra("web", "'serve'"):
+        import uvicorn
 
-    from realtime.web.access import TOKEN_VARIABLE, Access, is_loopback
-    from realtime.web.app import create_app
-    from realtime.web.sites import Sites
+        from realtime.web.access import TOKEN_VARIABLE, Access, is_loopback
+        from realtime.web.app import create_app
+        from realtime.web.sites import Sites
 
     load_model(arguments.model)
     access = Access.for_host(arguments.host, os.environ.get(TOKEN_VARIABLE))
