@@ -4,13 +4,14 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 from realtime.counting.counter import Counter
 from realtime.counting.passing import LONGEST_HINDSIGHT_S
 from realtime.counting.sightings import Sightings
 from realtime.counting.strips import StripRecorder
 from realtime.eigen.model import Model
-from realtime.records import Crossing, Frame, Step, View
+from realtime.records import Crossing, Frame, Step, Strip, View
 from realtime.settings import Site
 from realtime.vision.background import Background
 from realtime.vision.corners import Corners
@@ -20,8 +21,9 @@ from realtime.vision.priming import Priming
 from realtime.vision.shots import Shot
 from realtime.vision.zone import Zone
 
-# Frames closer together than this add cost and no accuracy: 25 a second become 12.5, 30 become 15.
-LEAST_PERIOD_S = 0.062
+# The frame nearest to this long after the last is taken: 30 a second become 10, 25 become 12.5,
+# and 15 stay. More would add cost and no accuracy.
+PERIOD_S = 0.09
 # Crops are cut from this many moments round the one at which a vehicle is counted.
 CROP_MOMENTS = 5
 
@@ -40,12 +42,13 @@ class Pipeline:
         self._numbers = itertools.count(first_vehicle)
         self._priming: Priming | None = None
         self._watch: Watch | None = None
-        self._latest_s = -math.inf
+        self._latest_s = self._taken_s = -math.inf
 
     def update(self, frame: Frame, view: View | None = None) -> list[Step]:
-        if frame.offset_s - self._latest_s < LEAST_PERIOD_S:
+        frame_s, self._latest_s = frame.offset_s - self._latest_s, frame.offset_s
+        if frame.offset_s + frame_s / 2 < self._taken_s + PERIOD_S:
             return []
-        self._latest_s = frame.offset_s
+        self._taken_s = frame.offset_s
         if self._watch:
             return self._watch.update(Shot(frame, self._watch.zone, view))
         self._priming = self._priming or Priming(self._site.lines, frame.picture.size)
@@ -67,7 +70,7 @@ class Pipeline:
         steps = []
         while shots:
             steps += self._watch.update(shots.popleft())
-        return steps
+        return self._watch.retyped(steps)
 
 
 class Watch:
@@ -97,6 +100,10 @@ class Watch:
             steps += self._decide_until(HINDSIGHT_PICTURES)
         return steps
 
+    def retyped(self, steps: list[Step]) -> list[Step]:
+        retype = self._counter.retype
+        return [replace(step, crossings=tuple(map(retype, step.crossings))) for step in steps]
+
     def finish(self, end_s: float) -> list[Step]:
         steps = self.update(None) + self._decide_until(0)
         return [*steps, Step(end_s, end_s, strips=self._strips.finish() if self._strips else ())]
@@ -123,6 +130,8 @@ class Watch:
         strips = self._strips.update(shot.offset_s, shot.working) if self._strips else ()
         return self._step(shot, tuple(crossings), strips)
 
-    def _step(self, shot: Shot, crossings: tuple = (), strips: tuple = ()) -> Step:
+    def _step(
+        self, shot: Shot, crossings: tuple[Crossing, ...] = (), strips: tuple[Strip, ...] = ()
+    ) -> Step:
         scene = self._sightings.scene(shot, self._background.bgr) if shot.view else None
         return Step(shot.offset_s, shot.offset_s - LONGEST_HINDSIGHT_S, crossings, strips, scene)

@@ -6,7 +6,7 @@ import numpy as np
 
 REMEMBERED_VEHICLES = 200
 # Cars' worth of evidence needed before a size means anything.
-LEAST_CARS = 1.5
+LEAST_CARS = 0.8
 # Vehicles this far away along the line, as a share of it, count for about a third.
 SAME_PLACE = 0.3
 
@@ -18,12 +18,13 @@ class CarSize:
     def learn(self, along: float, area: float, car_likeness: float) -> None:
         self._seen.append((area, along, car_likeness))
 
-    def area(self, along: float) -> float | None:
-        """A median in which cars weigh most: a plain one fails where motorcycles are the rule."""
+    def relative(self, along: float, area: float) -> float | None:
+        """A box's area over a car's at the same place; None until a car has been seen."""
         if not self._seen:
             return None
         areas, places, weights = np.array(sorted(self._seen)).T
         if weights.sum() < LEAST_CARS:
             return None
+        # A median in which cars weigh most: a plain one fails where motorcycles are the rule.
         running = np.cumsum(weights * (np.exp(-(((places - along) / SAME_PLACE) ** 2)) + 0.02))
-        return float(areas[np.searchsorted(running, running[-1] / 2)])
+        return area / float(areas[np.searchsorted(running, running[-1] / 2)])

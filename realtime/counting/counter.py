@@ -1,7 +1,7 @@
 """Groups of corners to typed crossings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from realtime.counting import speed
 from realtime.counting.car_size import CarSize
 from realtime.counting.passing import Passage, Passings
-from realtime.eigen.model import PEDESTRIAN, Model
+from realtime.eigen.model import PEDESTRIAN, Model, Verdict
 from realtime.records import Array, Crossing
 from realtime.settings import Calibration, Site
 from realtime.vision.corners import Corners
@@ -20,8 +20,16 @@ from realtime.vision.zone import Zone
 CROPS_PER_VEHICLE = 4
 # A crop is cut at another moment only if this share of the vehicle's corners were followed then.
 LEAST_FOLLOWED = 0.4
+# The first vehicles pass before a car's size is known, and this many can be typed again.
+FIRST_VEHICLES = 30
 CROP_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 88)
-C = dict(hook=None, n=3, vp=0.0)
+# Below this the model takes a group for road, shadow or glare, and it is not counted.
+LEAST_VEHICLE_PROBABILITY = 0.5
+
+
+def is_vehicle(verdict: Verdict) -> bool:
+    real = verdict.vehicle_probability >= LEAST_VEHICLE_PROBABILITY
+    return real and verdict.vehicle_class != PEDESTRIAN
 
 
 @dataclass
@@ -40,6 +48,7 @@ class Counter:
         self._numbers = numbers
         self._passings = Passings(zone, corners)
         self._vehicles: dict[int, Vehicle] = {}
+        self._first_looks: dict[int, tuple[Array, Passage, float]] = {}
         self._car_sizes = [CarSize() for _ in site.lines]
         calibration = site.calibration or Calibration()
         self._road = calibration.rectangle and speed.RoadPlane(calibration.rectangle, zone)
@@ -56,25 +65,35 @@ class Counter:
         """What these corners were counted as, if they have been."""
         return self._vehicles.get(self._passings.vehicle_of(slots))
 
-    def relative_size(self, group):
-        return None
+    def retype(self, crossing: Crossing) -> Crossing:
+        """One of the first crossings, typed again by what has since been seen of cars' sizes."""
+        if crossing.vehicle not in self._first_looks:
+            return crossing
+        probabilities, passage, area = self._first_looks[crossing.vehicle]
+        size = self._car_sizes[passage.line].relative(passage.along, area)
+        verdict = self._model.vote(probabilities, size)
+        if not is_vehicle(verdict):
+            return crossing
+        if vehicle := self._vehicles.get(crossing.vehicle):  # for the lines it has yet to cross
+            vehicle.vehicle_class, vehicle.confidence = verdict.vehicle_class, verdict.confidence
+        return replace(
+            crossing,
+            vehicle_class=verdict.vehicle_class,
+            confidence=verdict.confidence,
+            relative_size=size,
+        )
 
     def _count(self, passage: Passage, shots: Sequence[Shot]) -> Crossing | None:
         group = passage.group
         crops = self._crops(group, shots)
         probabilities = self._model.probabilities(crops)
-        area = float(np.prod(group.box_xyxy[2:] - group.box_xyxy[:2]))
+        box = group.box_in(self._corners, passage.picture, LEAST_FOLLOWED)
+        left, top, right, bottom = (group.box_xyxy if box is None else box).tolist()
+        area = max((right - left) * (bottom - top), 1.0)
         car_size = self._car_sizes[passage.line]
-        car_area = car_size.area(passage.along)
-        relative_size = area / car_area if car_area else None
+        relative_size = car_size.relative(passage.along, area)
         verdict = self._model.vote(probabilities, relative_size)
-        if C["hook"]:
-            C["hook"](self, passage, verdict, relative_size, probabilities, crops)
-        if (
-            verdict.vehicle_class == PEDESTRIAN
-            or len(group.slots) < C["n"]
-            or verdict.vehicle_probability < C["vp"]
-        ):
+        if not is_vehicle(verdict):
             return None
         by_looks = dict(zip(self._model.classes, probabilities.mean(0), strict=True))
         car_size.learn(passage.along, area, by_looks.get("car", 1.0))
@@ -83,6 +102,8 @@ class Counter:
         # Corners can stray onto the next vehicle, which then seems to pass the same way twice.
         if not vehicle or any(earlier[1:3] == passage[1:3] for earlier in vehicle.passages):
             vehicle = self._new_vehicle(verdict.vehicle_class, verdict.confidence)
+            if len(self._first_looks) < FIRST_VEHICLES:
+                self._first_looks[vehicle.number] = probabilities, passage, area
         self._passings.vehicles[group.slots] = vehicle.number
         measures = self._measure(passage, vehicle)
         vehicle.passages.append(passage)
@@ -117,14 +138,12 @@ class Counter:
 
     def _measure(self, passage: Passage, vehicle: Vehicle) -> speed.Measures:
         if self._road:
-            return self._road.measure(self._corners, passage.group)
+            return self._road.measure(self._corners, passage.group, passage.picture)
         for earlier in reversed(vehicle.passages):
             names = frozenset(self._site.lines[each.line].name for each in (earlier, passage))
             if distance_m := self._distances_m.get(names):
-                kmh = speed.between_lines(
-                    distance_m, earlier.corner_times_s, passage.corner_times_s
-                )
-                return speed.Measures(kmh, distance_m / (passage.wheels_s - earlier.wheels_s) * 3.6)
+                times_s = earlier.corner_times_s, passage.corner_times_s
+                return speed.Measures(speed.between_lines(distance_m, *times_s))
         return speed.Measures()
 
     def _crops(self, group: Group, shots: Sequence[Shot]) -> list[Array]:

@@ -12,21 +12,23 @@ from realtime.vision.zone import Zone
 
 # A crossing is never dated earlier than this before the moment at which it is decided.
 LONGEST_HINDSIGHT_S = 2.5
-R = dict(
-    half=0.5,
-    solid=0.8,
-    crossed=2,
-    tagged=0.3,
-    travel=8,
-    wheels=0.02,
-    inherit=0.4,
-    spend=1,
-    fade=0.4,
-    walk=0.9,
-    share=0.0,
-)
+# This many of a group's corners must have crossed, having come this far on average.
+LEAST_CROSSED = 2
+LEAST_TRAVEL_PX = 8
+# A group with this share of corners that have already passed is the rest of a counted vehicle.
+COUNTED_SHARE = 0.3
+# New corners take over what this share of their group's older corners know.
+INHERITED_SHARE = 0.4
+# A group is about to be lost when fewer than this share of its crossed corners last.
+LASTING_SHARE = 0.4
+# Wheels are placed to about this share of the line, so this far past its end still counts.
+END_ALLOWANCE = 0.02
+# The picture in which the wheels cross is sought this near the moment of counting.
+NEAR_PICTURES = 6
 # The steepest slant, in line lengths along per line length across, at which paths are extended.
 STEEPEST_SLANT = 3.0
+
+CornerTimes = dict[tuple[int, int], float]  # when each crossed, by its slot and first picture
 
 
 class Passage(NamedTuple):
@@ -36,8 +38,8 @@ class Passage(NamedTuple):
     offset_s: float
     along: float  # where the middle of the vehicle crossed, as a share of the line
     wheels_along: float
-    wheels_s: float
-    corner_times_s: dict[tuple[int, int], float]  # by slot and first picture
+    picture: int  # in which its wheels crossed
+    corner_times_s: CornerTimes
 
 
 class Passings:
@@ -59,22 +61,24 @@ class Passings:
         if not numbers.any():
             return 0
         number, votes = Counter(numbers[numbers > 0].tolist()).most_common(1)[0]
-        return number if votes >= R["inherit"] * len(numbers) else 0
+        return number if votes >= INHERITED_SHARE * len(numbers) else 0
 
     def update(self, group: Group) -> list[Passage]:
         self._hand_down(group.slots)
+        if not group.is_vehicle:
+            return []
         corners, slots = self._corners, group.slots
         origins = self._beyond(corners.birthplace[slots])
         latest = self._beyond(corners.at(corners.last[slots], slots))
         crossed = origins * latest < 0
         passages = []
-        for line in np.flatnonzero(crossed.sum(1) >= R["crossed"]).tolist():
+        for line in np.flatnonzero(crossed.sum(1) >= LEAST_CROSSED).tolist():
             progress = (latest[line] - origins[line])[crossed[line]].mean()
             way = 1 if progress > 0 else -1
-            if abs(progress) >= R["travel"] and self._is_new(group, line, way, crossed[line]):
+            if abs(progress) >= LEAST_TRAVEL_PX and self._is_new(group, line, way, crossed[line]):
                 self._passed[line, slots] = way
                 passages.append(self._passage(group, line, way, slots[crossed[line]]))
-        return [p for p in passages if -R["wheels"] <= p.wheels_along <= 1 + R["wheels"]]
+        return [p for p in passages if -END_ALLOWANCE <= p.wheels_along <= 1 + END_ALLOWANCE]
 
     def _hand_down(self, slots: Array) -> None:
         """Corners come and go, so new ones take over what their group's older ones know."""
@@ -83,7 +87,7 @@ class Passings:
         if len(young):
             self.vehicles[young] = self.vehicle_of(old)
             votes = self._passed[:, old].sum(1, keepdims=True)
-            self._passed[:, young] = np.sign(votes) * (abs(votes) > R["inherit"] * len(old))
+            self._passed[:, young] = np.sign(votes) * (abs(votes) > INHERITED_SHARE * len(old))
             self._born[young] = self._corners.first[young]
 
     def _beyond(self, places: Array) -> Array:
@@ -93,29 +97,23 @@ class Passings:
     def _is_new(self, group: Group, line: int, way: int, crossed: Array) -> bool:
         """Whether the group is passing now, and has not been counted before."""
         slots, count = group.slots, len(group.slots)
-        past = self._beyond(group.places)[line] * way > 0
+        # Of two moments, the one nearer to the crossing decides it.
+        past = self._beyond(group.places + MOMENT_PICTURES / 2 * group.steps)[line] * way > 0
         passed = self._passed[line, slots] * way
-        if np.count_nonzero(passed > 0) > R["tagged"] * count:
+        if np.count_nonzero(passed > 0) > COUNTED_SHARE * count:
             # The tail of a long vehicle must not be counted if it comes adrift later.
-            if R["spend"]:
-                self._passed[line, slots[past]] = way
+            self._passed[line, slots[past]] = way
             return False
         # Rolling back over the line is no crossing; turning round and coming back is.
-        if np.count_nonzero(passed < 0) > R["tagged"] * count and crossed.sum() < count / 2:
+        if np.count_nonzero(passed < 0) > COUNTED_SHARE * count and crossed.sum() < count / 2:
             return False
         if (group.steps.sum() * self._to_beyond[line, 0]).imag * way <= 0:
-            return False
-        if (
-            group.solid < R["solid"]
-            or group.walking > R["walk"]
-            or crossed.sum() < R["share"] * count
-        ):
             return False
         # Half of it is over, unless it is about to leave the picture or be hidden.
         lasting = self._corners.last[slots[crossed]] >= group.picture + MOMENT_PICTURES / 2
         return bool(
-            past.sum() >= R["half"] * count
-            or lasting.sum() < max(R["crossed"], R["fade"] * len(lasting))
+            past.sum() >= count / 2
+            or lasting.sum() < max(LEAST_CROSSED, LASTING_SHARE * len(lasting))
         )
 
     def _passage(self, group: Group, line: int, way: int, crossed_slots: Array) -> Passage:
@@ -129,7 +127,7 @@ class Passings:
         step = group.steps.mean() / self._spans[line, 0]
         slant = np.clip(step.real / step.imag, -STEEPEST_SLANT, STEEPEST_SLANT)
         along, wheels_along = (points.real - points.imag * slant).tolist()
-        picture_s = moment_s - corners.offsets_s[(group.picture - 1) % HISTORY]
+        ahead = int(np.clip(np.round(-points[1].imag / step.imag), -NEAR_PICTURES, NEAR_PICTURES))
         names = zip(crossed_slots.tolist(), corners.first[crossed_slots].tolist(), strict=True)
         return Passage(
             group,
@@ -138,7 +136,7 @@ class Passings:
             float(offset_s),
             min(max(along, 0.0), 1.0),
             wheels_along,
-            float(moment_s - points[1].imag / step.imag * picture_s),
+            min(max(group.picture + ahead, 0), corners.now),
             dict(zip(names, times_s.tolist(), strict=True)),
         )
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from realtime.counting.counter import Counter
-from realtime.eigen.model import PEDESTRIAN, Model, Verdict
+from realtime.counting.counter import Counter, is_vehicle
+from realtime.eigen.model import Model, Verdict
 from realtime.records import Array, Box, Scene, Sighting, Stages
-from realtime.vision.corners import HISTORY, SLOTS, Corners, to_xy
+from realtime.vision.corners import HISTORY, SLOTS, Corners
+from realtime.vision.flow import to_xy
 from realtime.vision.grouping import Group
 from realtime.vision.shots import Shot, for_display
 from realtime.vision.zone import Zone
@@ -35,7 +36,9 @@ class Sightings:
     def regroup(self, groups: list[Group], shot: Shot) -> None:
         earlier, owners = self._followed, self._owners(shot.number)
         self._followed = []
-        groups = [group for group in groups if len(group.slots) >= LEAST_CORNERS]
+        groups = [
+            group for group in groups if group.is_vehicle and len(group.slots) >= LEAST_CORNERS
+        ]
         crops = [shot.crop(group.box_xyxy) for group in groups]
         for group, look in zip(
             groups, self._model.probabilities(crops) if crops else (), strict=True
@@ -44,7 +47,7 @@ class Sightings:
             votes = look[None]
             if shared.max() > SAME_SHARE * len(group.slots):
                 votes = np.vstack([look, earlier[shared.argmax()].probabilities])[:VOTES]
-            verdict = self._model.vote(votes, self._counter.relative_size(group))
+            verdict = self._model.vote(votes, None)
             self._followed.append(Followed(group, votes, verdict))
         # A waiting vehicle is in no moving group, and keeps its box.
         moving = self._owners(shot.number) >= 0
@@ -69,7 +72,7 @@ class Sightings:
         place = Box(*self._zone.to_fractions(box.reshape(2, 2)).ravel().tolist())
         if vehicle := self._counter.vehicle_of(group.slots[group.followed(self._corners, picture)]):
             return Sighting(place, vehicle.vehicle_class, vehicle.confidence, counted=True)
-        if verdict.vehicle_class == PEDESTRIAN or group.walking > 0.5:
+        if not is_vehicle(verdict):
             return None
         return Sighting(place, verdict.vehicle_class, verdict.confidence, counted=False)
 

@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 
 from realtime.records import Array
+from realtime.vision import flow
 from realtime.vision.background import Foreground
+from realtime.vision.flow import pixel_index, to_xy
 from realtime.vision.zone import Zone
 
 # Pictures of history: the evidence on which corners are grouped into vehicles.
@@ -13,26 +15,24 @@ HISTORY = 32
 SLOTS = 4096
 # Corners followed at once, per pixel of zone; bounds the cost of a jam.
 MOST_CORNERS_PER_PIXEL = 0.008
-SPACING_PX = 4
-# FAST's contrast threshold, in grey levels. Low, for dark cars in shade.
-CORNER_CONTRAST = 8
-MOST_NEW_CORNERS = 60
-FLOW_WINDOW_PX = 9
-# Followed back, a true match returns to within this of its start, plus a share of its step.
-RETURN_PX = 1.0
-RETURN_SHARE = 0.05
-# A new corner starts at the speed of one this near, or fast traffic would outrun the search.
+MOST_NEW_CORNERS = 60  # in one picture
+# With more corners than this, new ones are sought only in every other picture.
+FEW_CORNERS = 30
+# They are sought only where the grey level has just changed by more than this, so not on ghosts.
+CHANGE_LEVELS = 8
+# A new corner starts at the speed of one this near; failing that, at the speed that traffic last
+# had in its cell, or at its blob's if that has this many new corners.
 NEIGHBOUR_PX = 25
+CELL_PX = 16
+LEAST_ON_BLOB = 3
+# After a longer pause than this nothing was moving, so a corner's speed is not carried further.
+LONGEST_STEP_S = 0.4
 # A corner that has come this far is on something that drives.
 TRAVELLED_PX = 8
-# One that has not, after this long, is on the road or a ghost and gives up its place.
+# One that has not, and is slower than this, is on the road and gives up its place.
 SLOWEST_PX_PER_S = 2.0
-LONGEST_STEP_S = 0.4
-CELL_PX = 16
 # A vehicle that stands this long is parked, and may sink into the background.
 PARKED_S = 600.0
-
-FLOW = {"criteria": (3, 8, 0.05), "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
 
 
 class Corners:
@@ -46,7 +46,6 @@ class Corners:
         self.differences = np.zeros_like(self.greys)
         self.blobs = np.zeros_like(self.greys)
         self.blob_boxes = np.zeros((HISTORY, 256, 4), np.int16)
-        # Places are complex, x + iy, so that a distance is abs() and a gather is one index.
         self.places = np.zeros((HISTORY, SLOTS), np.complex64)
         self.first = np.zeros(SLOTS, int)  # the picture in which each was found
         self.last = np.full(SLOTS, -HISTORY - 1)
@@ -56,10 +55,11 @@ class Corners:
         self._velocity = np.zeros(SLOTS, np.complex64)  # pixels a second
         self._rest = np.zeros(SLOTS, np.complex64)
         self._rest_since_s = np.zeros(SLOTS)
+        self._unguided = np.zeros(SLOTS, bool)
         self._seeding = zone.seeding
         self._most = int(MOST_CORNERS_PER_PIXEL * width * height)
         self._usual_velocity = np.zeros((height // CELL_PX + 1, width // CELL_PX + 1), np.complex64)
-        self.last_motion = -HISTORY
+        self.last_motion = -HISTORY  # the latest picture in which a corner had made headway
 
     def update(self, offset_s: float, foreground: Foreground) -> None:
         before = self.now % HISTORY
@@ -73,7 +73,8 @@ class Corners:
         if len(self.live):
             self._follow(before, row)
             self._retire_idlers(row)
-        self._seed(row, foreground)
+        if self.now % 2 == 0 or len(self.live) <= FEW_CORNERS:
+            self._seed(row, foreground)
 
     def on_vehicles_xy(self) -> Array:
         return to_xy(self.places[self.now % HISTORY, self.live[self.travelled[self.live]]])
@@ -86,23 +87,20 @@ class Corners:
         elapsed_s = np.float32(min(self.offsets_s[row] - self.offsets_s[before], LONGEST_STEP_S))
         start = self.places[before, self.live]
         expected = self._velocity[self.live] * elapsed_s
-        end, kept = _flow(self.greys[before], self.greys[row], start, start + expected)
-        height, width = self.greys.shape[1:]
-        kept &= (end.real >= 0) & (end.real < width - 1) & (end.imag >= 0) & (end.imag < height - 1)
-        kept[kept] = self.blobs[row].take(pixel_index(end[kept], width)) > 0
-        step = end - start
-        allowed = RETURN_PX + RETURN_SHARE * abs(step)
-        # A corner that went where it was expected to needs no second opinion.
-        doubtful = np.flatnonzero(kept & (abs(step - expected) > P["doubt"] * allowed))
-        if len(doubtful):
-            there = end[doubtful]
-            back, found = _flow(
-                self.greys[row], self.greys[before], there, there - expected[doubtful]
-            )
-            kept[doubtful] = found & (abs(back - start[doubtful]) < allowed[doubtful])
+        unguided = np.flatnonzero(self._unguided[self.live])
+        blobs = self.blobs[before].take(pixel_index(start[unguided], self.blobs.shape[2]))
+        for blob in np.flatnonzero(np.bincount(blobs) >= LEAST_ON_BLOB):
+            box = self.blob_boxes[before, blob]
+            leap = flow.leap(self.differences[before], self.differences[row], box)
+            own = unguided[blobs == blob]
+            expected[own[abs(expected[own] - leap) > flow.LEAP_PRECISION_PX]] = leap
+        self._unguided[self.live] = False
+        end, kept = flow.follow(
+            self.greys[before], self.greys[row], self.blobs[row], start, expected
+        )
         self.live = self.live[kept]
         self.places[row, self.live] = end[kept]
-        self._velocity[self.live] = step[kept] / elapsed_s
+        self._velocity[self.live] = (end - start)[kept] / elapsed_s
         self.last[self.live] = self.now
 
     def _retire_idlers(self, row: int) -> None:
@@ -121,35 +119,21 @@ class Corners:
         self.live = self.live[self.offsets_s[row] - self._rest_since_s[self.live] < patience_s]
 
     def _seed(self, row: int, foreground: Foreground) -> None:
-        room = min(self._most - len(self.live), P["new"])
-        if room <= 0 or self.now % P["every"]:
+        slots = np.flatnonzero(self.last < self.now - HISTORY)
+        room = min(self._most - len(self.live), MOST_NEW_CORNERS, len(slots))
+        if room <= 0:
             return
-        width = foreground.grey.shape[1]
-        others = self.places[row, self.live]
-        taken = np.zeros_like(foreground.grey)
-        taken.put(pixel_index(others, width), 255)
-        taken = cv2.dilate(taken, np.ones((2 * P["sp"] - 1,) * 2, np.uint8))
-        free = cv2.subtract(cv2.min(foreground.blobs, self._seeding), taken)
-        change = cv2.absdiff(foreground.grey, self.greys[(self.now - 2) % HISTORY])
-        free = cv2.min(free, cv2.compare(cv2.dilate(change, None), P["chg"], cv2.CMP_GT))
-        x, y, w, h = cv2.boundingRect(free)
-        if min(w, h) < 3:
-            return
-        x, y = max(x - 2, 0), max(y - 2, 0)
-        window = np.s_[y : y + h + 4, x : x + w + 4]
-        found, strength = cv2.goodFeaturesToTrackWithQuality(
-            foreground.grey[window], room, P["q"], P["sp"], free[window]
-        )
-        if found is None:
-            return
-        found = found[strength.ravel() > P["abs"]]
-        slots = np.flatnonzero(self.last < self.now - HISTORY)[: len(found)]
-        places = found.view(np.complex64).ravel()[: len(slots)] + np.complex64(x + 1j * y)
-        self._velocity[slots] = self._usual_velocity[_cells(places)] * P["usual"]
-        guides = self.live[self.travelled[self.live]] if P["trav"] else self.live
+        change = cv2.dilate(cv2.absdiff(foreground.grey, self.greys[(row - 2) % HISTORY]), None)
+        allowed = cv2.min(foreground.blobs, self._seeding) * (change > CHANGE_LEVELS)
+        places = flow.find(foreground.grey, allowed, self.places[row, self.live], room)
+        slots = slots[: len(places)]
+        self._velocity[slots] = self._usual_velocity[_cells(places)]
+        self._unguided[slots] = True
+        guides = self.live[self.travelled[self.live]]
         if len(guides) and len(slots):
             distance = abs(places[:, None] - self.places[row, guides])
             near = distance.min(1) < NEIGHBOUR_PX
+            self._unguided[slots] = ~near
             self._velocity[slots[near]] = self._velocity[guides[distance.argmin(1)[near]]]
         self.places[row, slots] = self.birthplace[slots] = self._rest[slots] = places
         self.first[slots] = self.last[slots] = self.now
@@ -158,27 +142,5 @@ class Corners:
         self.live = np.concatenate([self.live, slots])
 
 
-P = dict(
-    lv=3, every=2, sp=4, q=0.01, win=8, doubt=0.7, chg=8, abs=0.0002, usual=1, trav=1, new=60, it=8
-)
-
-
 def _cells(places: Array) -> tuple[Array, Array]:
     return places.imag.astype(int) // CELL_PX, places.real.astype(int) // CELL_PX
-
-
-def to_xy(places: Array) -> Array:
-    return np.ascontiguousarray(places, np.complex64)[..., None].view(np.float32)
-
-
-def pixel_index(places: Array, width: int) -> Array:
-    """Indices into a flattened picture."""
-    return (places.imag + 0.5).astype(np.int32) * width + (places.real + 0.5).astype(np.int32)
-
-
-def _flow(before: Array, after: Array, start: Array, guess: Array) -> tuple[Array, Array]:
-    window = (P["win"], P["win"])
-    end, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, to_xy(start), to_xy(guess), winSize=window, maxLevel=P["lv"], **FLOW
-    )
-    return end.view(np.complex64).ravel(), found.ravel() > 0

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from realtime.records import Array
-from realtime.vision.corners import HISTORY, Corners, pixel_index
+from realtime.vision.corners import HISTORY, Corners
+from realtime.vision.flow import pixel_index
 from realtime.vision.perspective import Perspective
 
 # A corner takes part in a moment if it was followed within this many pictures of it.

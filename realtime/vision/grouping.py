@@ -6,7 +6,8 @@ import numpy as np
 
 from realtime.records import Array
 from realtime.vision import cues, rule
-from realtime.vision.corners import Corners, to_xy
+from realtime.vision.corners import SLOTS, Corners
+from realtime.vision.flow import to_xy
 from realtime.vision.merging import merge
 from realtime.vision.perspective import Perspective
 
@@ -14,7 +15,19 @@ from realtime.vision.perspective import Perspective
 MOMENT_PICTURES = 4
 HINDSIGHT_PICTURES = 10
 LEAST_CORNERS = 3
-Q = dict(least=0.0, solid=0.4, clip=4, bias=0, same=1, apart=0)
+# Corners less likely than this to be on something solid join no group; and a group must be this
+# sure, on average, to be taken for a vehicle and not for shadow or glare.
+SOLID_CORNER = 0.4
+SOLID_GROUP = 0.8
+# A rider looks much like a pedestrian, so doubt goes to the vehicle.
+SURELY_WALKING = 0.9
+# In log odds: no one pair may outvote the rest; corners grouped at the last moment are drawn
+# together; and all are pushed a little apart, as a vehicle is better split once than ever merged.
+MOST_AFFINITY = 4.0
+LOYALTY = 1.0
+WARINESS = 0.3
+# A corner's word on a side of the box falls off with its distance from it, beyond this.
+SIDE_TRUST_PX = 6
 
 
 class Group(NamedTuple):
@@ -25,9 +38,8 @@ class Group(NamedTuple):
     places: Array
     steps: Array
     box_xyxy: Array
-    wheels: complex
-    solid: float
-    walking: float
+    wheels: complex  # the middle of its footprint
+    is_vehicle: bool
 
     def followed(self, corners: Corners, picture: int) -> Array:
         """Which of its corners have a place in another picture."""
@@ -36,7 +48,7 @@ class Group(NamedTuple):
         return (corners.first[self.slots] <= found_by) & (picture <= corners.last[self.slots])
 
     def box_in(self, corners: Corners, picture: int, least_share: float) -> Array | None:
-        """Its box in another picture, moved and scaled as its corners were; None if too few last."""
+        """Its box in another picture, moved and scaled with its corners, if enough last."""
         followed = self.followed(corners, picture)
         count = np.count_nonzero(followed)
         if count < max(2, least_share * len(followed)):
@@ -51,50 +63,41 @@ class Group(NamedTuple):
 class Grouper:
     def __init__(self) -> None:
         self._perspective = Perspective()
-        self._born = np.full(4096, -1)
-        self._label = np.full(4096, -1)
+        self._last_groups = np.full(SLOTS, -1)
 
     def groups(self, corners: Corners, moment: int, road_grey: Array) -> list[Group]:
+        # A slot stays empty for longer than a moment, so it cannot inherit another's group.
+        last_groups, self._last_groups = self._last_groups, np.full(SLOTS, -1)
         movers = cues.movers_at(corners, moment)
-        count = len(movers.slots)
-        if count < LEAST_CORNERS:
+        if len(movers.slots) < LEAST_CORNERS:
             return []
         seen = cues.gather(corners, movers, moment, road_grey, self._perspective)
         opinion = rule.consider(seen, to_xy(movers.places))
-        return self.split(corners, moment, movers, seen, opinion)
 
-    def split(self, corners, moment, movers, seen, opinion):
-        count = len(movers.slots)
-        solid = opinion.solid > Q["solid"]
+        solid = opinion.solid > SOLID_CORNER
         paired = seen.usable & solid & solid[seen.partners]
         i, j = np.nonzero(paired)[1], seen.partners[paired]
-        affinity = np.clip(opinion.affinity[paired], -Q["clip"], Q["clip"]) + Q["bias"]
-        before = np.where(
-            self._born[movers.slots] == corners.first[movers.slots], self._label[movers.slots], -1
-        )
-        known = (before[i] >= 0) & (before[j] >= 0)
-        affinity += known * np.where(before[i] == before[j], Q["same"], -Q["apart"])
-        labels = merge(count, i, j, affinity, Q["least"])
-        self._born[:] = -1
-        self._born[movers.slots] = corners.first[movers.slots]
-        self._label[movers.slots] = np.where(np.bincount(labels)[labels] >= 4, labels, -1)
-        found = []
-        for label in np.flatnonzero(np.bincount(labels) >= LEAST_CORNERS):
-            member = np.flatnonzero(labels == label)
-            boxes = opinion.boxes_xyxy[member]
-            # A corner knows best the sides that are near it.
-            trust = 1 / (abs(boxes - np.tile(to_xy(movers.places[member]), 2)) + 6) ** 2
-            box = (boxes * trust).sum(0) / trust.sum(0)
-            found.append(
-                Group(
-                    moment,
-                    movers.slots[member],
-                    movers.places[member],
-                    movers.steps[member],
-                    box,
-                    complex(opinion.wheels[member].mean()),
-                    float(opinion.solid[member].mean()),
-                    float(opinion.walking[member].mean()),
-                )
-            )
-        return found
+        affinity = np.clip(opinion.affinity[paired], -MOST_AFFINITY, MOST_AFFINITY) - WARINESS
+        before = last_groups[movers.slots]
+        affinity += LOYALTY * ((before[i] == before[j]) & (before[i] >= 0))
+        labels = merge(len(solid), i, j, affinity)
+
+        kept = np.flatnonzero(np.bincount(labels) >= LEAST_CORNERS)
+        members = labels == kept[:, None]
+        self._last_groups[movers.slots] = np.where(members.any(0), labels, -1)
+        return _describe(moment, movers, opinion, members)
+
+
+def _describe(
+    moment: int, movers: cues.Movers, opinion: rule.Opinion, members: Array
+) -> list[Group]:
+    """`members` is (groups, corners), true where a corner is in a group."""
+    shares = (members / members.sum(1, keepdims=True)).astype(np.float32)
+    trust = (abs(opinion.boxes_xyxy - np.tile(to_xy(movers.places), 2)) + SIDE_TRUST_PX) ** -2
+    boxes = shares @ (opinion.boxes_xyxy * trust) / (shares @ trust)
+    wheels = (shares @ opinion.wheels).tolist()
+    vehicles = (shares @ opinion.solid > SOLID_GROUP) & (shares @ opinion.walking < SURELY_WALKING)
+    return [
+        Group(moment, movers.slots[member], movers.places[member], movers.steps[member], *rest)
+        for member, *rest in zip(members, boxes, wheels, vehicles.tolist(), strict=True)
+    ]

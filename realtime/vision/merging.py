@@ -10,21 +10,21 @@ DOUBT_PAIRS = 2
 CERTAIN = 2.5
 
 
-def merge(count: int, i: Array, j: Array, affinity: Array, least: float = 0.0) -> Array:
+def merge(count: int, i: Array, j: Array, affinity: Array) -> Array:
     """Group numbers 0, 1, ... for `count` corners: the strongest mean affinity merges first."""
     labels = _join_best_partners(count, i, j, affinity)
     groups = int(labels.max()) + 1
     total, pairs = (
-        tally(groups, labels[i], labels[j], affinity),
-        tally(groups, labels[i], labels[j]),
+        _tally(groups, labels[i], labels[j], affinity),
+        _tally(groups, labels[i], labels[j]),
     )
     pull = total / (pairs + DOUBT_PAIRS)
     np.fill_diagonal(pull, -np.inf)
     owner = np.arange(groups)
     while True:
         a, b = divmod(int(pull.argmax()), groups)
-        if pull[a, b] <= least:
-            return renumber(owner)[labels]
+        if pull[a, b] <= 0:
+            return _renumber(owner)[labels]
         owner[owner == b] = a
         total[b, a] = total[a, b] = 0
         total[:, a] = total[a] = total[a] + total[b]
@@ -34,13 +34,13 @@ def merge(count: int, i: Array, j: Array, affinity: Array, least: float = 0.0) -
         pull[b] = pull[:, b] = pull[a, a] = -np.inf
 
 
-def tally(groups: int, a: Array, b: Array, weights: Array | None = None) -> Array:
+def _tally(groups: int, a: Array, b: Array, weights: Array | None = None) -> Array:
     """(groups, groups), symmetric: the sum over the pairs between each two groups."""
     sums = np.bincount(a * groups + b, weights, groups * groups).reshape(groups, groups)
     return (sums + sums.T).astype(float)
 
 
-def renumber(labels: Array) -> Array:
+def _renumber(labels: Array) -> Array:
     return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
 
 
@@ -54,4 +54,4 @@ def _join_best_partners(count: int, i: Array, j: Array, affinity: Array) -> Arra
     partner = np.where(partner[partner] == own, np.minimum(partner, own), partner)
     for _ in range(count.bit_length()):
         partner = partner[partner]
-    return renumber(partner)
+    return _renumber(partner)

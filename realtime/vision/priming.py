@@ -38,7 +38,9 @@ class Priming:
         """The zone at a size that suits this traffic, and the frames that were held."""
         zone = self._zone
         shots = deque(Shot(frame, zone, view) for frame, view in self._held)
-        zoom = zoom_for([zone.under_lines(shot.working) for shot in list(shots)[::2]])
+        zoom = zoom_for(
+            [zone.under_lines(shot.working) for shot in list(shots)[::2]], zone.line_lengths
+        )
         if zoom != 1:
             zone = Zone(self._lines, self._picture_size, zoom)
             shots = deque(Shot(frame, zone, view) for frame, view in self._held)

@@ -23,9 +23,10 @@ VEHICLE_PX = 27
 ZOOM_RANGE = (0.75, 1.6)
 
 
-def zoom_for(under_lines: Sequence[Array]) -> float:
+def zoom_for(under_lines: Sequence[Array], line_lengths: Array) -> float:
     """How much to enlarge the zone, given (lines, pixels, 3) from each of the first pictures."""
-    widths = np.sort(np.concatenate([_widths(rows) for rows in np.stack(under_lines, axis=1)]))
+    strips = zip(np.stack(under_lines, axis=1), line_lengths / under_lines[0].shape[1], strict=True)
+    widths = np.sort(np.concatenate([_widths(rows) * pixel for rows, pixel in strips]))
     if widths.sum() < LEAST_COVERED_PX:
         return 1.0
     # The width that the middle covered pixel belongs to, so that specks count for little.

@@ -14,7 +14,7 @@ AGREEMENT_PX = 1.0
 LEAST_SHIFT_PX = 0.5
 # A camera that has been still is checked only once in this many pictures.
 CALM_CHECK_PICTURES = 4
-ALERT_PICTURES = 50
+ALERT_PICTURES = 24
 # New landmarks are picked once in this many changes of the background.
 LANDMARK_LIFE = 30
 # Exposure is read from every so-many-th pixel, and not from those that are clipped.
@@ -29,8 +29,10 @@ class Steadier:
     def __init__(self, road_bgr: Array) -> None:
         self.gain = np.ones(3)
         self._follows = 0
-        self._calm_pictures = 0
+        self._calm_pictures = ALERT_PICTURES - CALM_CHECK_PICTURES
         self._shift_xy = np.zeros(2, np.float32)
+        pixels = np.arange(road_bgr[..., 0].size).reshape(road_bgr.shape[:2])
+        self._grid = pixels[::EXPOSURE_STEP_PX, ::EXPOSURE_STEP_PX].ravel()
         self.follow(road_bgr)
 
     def follow(self, road_bgr: Array) -> None:
@@ -42,15 +44,15 @@ class Steadier:
                 self._road_grey, LANDMARKS, 0.01, LANDMARK_SPACING_PX, blockSize=7
             )
         self._follows += 1
-        levels = road_bgr[::EXPOSURE_STEP_PX, ::EXPOSURE_STEP_PX].reshape(-1, 3)
+        levels = road_bgr.reshape(-1, 3).take(self._grid, 0)
         darkest, brightest = UNCLIPPED_LEVELS
-        self._probes = np.flatnonzero((levels[:, 1] > darkest) & (levels[:, 1] < brightest))
-        self._probe_levels = levels[self._probes] + np.float32(1)
+        unclipped = (levels[:, 1] > darkest) & (levels[:, 1] < brightest)
+        self._probes, self._probe_levels = self._grid[unclipped], levels[unclipped] + np.float32(1)
 
     def steady(self, bgr: Array, search: bool = False) -> tuple[Array, Array]:
         """The picture as the background's camera would have taken it, and its shift."""
         self._measure_gain(bgr)
-        if abs(self.gain - 1).max() > 0.01:
+        if abs(self.gain - 1).max() > 0.015:
             bgr = cv2.transform(bgr, np.diag(self.gain))
         self._calm_pictures += 1
         alert = search or self._calm_pictures < ALERT_PICTURES
@@ -68,13 +70,12 @@ class Steadier:
     def _measure_gain(self, bgr: Array) -> None:
         if len(self._probes) < LEAST_EXPOSURE_PIXELS:
             return
-        levels = bgr[::EXPOSURE_STEP_PX, ::EXPOSURE_STEP_PX].reshape(-1, 3)[self._probes]
-        gains = self._probe_levels / (levels + np.float32(1))
+        gains = self._probe_levels / (bgr.reshape(-1, 3).take(self._probes, 0) + np.float32(1))
         # The commonest gain, not the median: a lorry can hide more than half of the road.
         bins = ((np.log(gains[:, 1]) + 6) / GAIN_BIN).astype(np.intp)
         commonest = np.convolve(np.bincount(bins), [1, 2, 3, 2, 1]).argmax() - 2
         road = gains[abs(bins - commonest) <= 2]
-        self.gain = np.sort(road, axis=0)[len(road) // 2].astype(float)
+        self.gain = road.sum(0, dtype=float) / len(road)
 
     def _measure_shift(self, grey: Array) -> None:
         if self._landmarks is None:

@@ -11,6 +11,10 @@ from realtime.settings import Line
 # A line spans a few lanes, so scaling it to a fixed length makes vehicles a similar size at
 # every site, whatever the camera's resolution.
 LINE_PX = 192
+# A line that runs up the picture is foreshortened, and its traffic shows its whole length.
+FORESHORTENING = 1.6
+# A line shorter than this share of the picture spans a lane or so, and sets no smaller a zone.
+SHORTEST_LINE = 0.25
 # How far before and after a line vehicles are followed, and how far past its ends.
 APPROACH_PX = 96
 OVERHANG_PX = 32
@@ -28,7 +32,9 @@ class Zone:
     def __init__(self, lines: Sequence[Line], picture_size: Size, zoom: float = 1.0) -> None:
         picture = np.array(picture_size, float)
         ends = np.array([line.points for line in lines]) * picture
-        line_px = np.exp(np.log(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)).mean())
+        spans = (ends[:, 1] - ends[:, 0]) * [1, FORESHORTENING]
+        line_px = np.exp(np.log(np.linalg.norm(spans, axis=1)).mean())
+        line_px = max(line_px, SHORTEST_LINE * picture.max())
         margins = np.array([APPROACH_PX, OVERHANG_PX]) / max(zoom, 1)
         outline = _outline(ends, *margins * line_px / LINE_PX)
         low = np.maximum(outline.min(0), 0) // 2 * 2
@@ -44,6 +50,7 @@ class Zone:
         self._origin = low / picture
         self._pixel = extent / picture / self.size
         self.lines_xy = self.to_pixels(ends / picture)
+        self.line_lengths = np.linalg.norm(self.lines_xy[:, 1] - self.lines_xy[:, 0], axis=1)
         under = np.linspace(self.lines_xy[:, 0], self.lines_xy[:, 1], LINE_PX, axis=1).round()
         self._under = np.clip(under, 0, (width - 1, height - 1)).astype(int) @ [1, width]
         # Between the lines too, so that a vehicle keeps its identity from one to the next.

@@ -1,0 +1,1 @@
+"""Fit models/grouping.npz, the rule by which corners are grouped into vehicles."""
