@@ -79,6 +79,12 @@ def place_lines(site: Site, source: Source) -> Site:
 
 
 def save_placed_site(site: Site, folder: Path) -> Path:
-    """Without its addresses, which may hold passwords."""
-    save_site(replace(site, source=None, mqtt=None), folder / PLACED_SITE, PLACED_COMMENT)
-    return folder / PLACED_SITE
+    """A new file has no addresses, which may hold passwords. The user's own only gains lines."""
+    path = folder / PLACED_SITE
+    if path.exists():
+        from realtime.site_text import update_site_file  # seldom needed, so not at start-up
+
+        update_site_file(path, replace(load_site(path), lines=site.lines))
+    else:
+        save_site(replace(site, source=None, mqtt=None), path, PLACED_COMMENT)
+    return path

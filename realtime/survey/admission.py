@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from realtime.errors import UserError
 from realtime.settings import Calibration, Site
 from realtime.site_file import site_timezone
-from realtime.survey.csv_files import refresh_csv
-from realtime.survey.database import LINES_PICTURE
+from realtime.survey.csv_files import COUNTS, EVENTS, refresh_csv
+from realtime.survey.database import DATABASE, LINES_PICTURE
 from realtime.survey.store import Survey
 
 NOT_VEHICLES = ("background", "pedestrian")
@@ -54,6 +54,16 @@ class Conflict(UserError):
 
     def __str__(self) -> str:
         return f"{self.reason}; count into another folder, or set those results aside with --afresh"
+
+
+def check_folder(folder: Path) -> None:
+    """Without a database, files of these names are the user's own, or all that is left of one."""
+    for name in (EVENTS, COUNTS, *RESULT_FILES):
+        if (folder / name).exists() and not (folder / DATABASE).exists():
+            raise UserError(
+                f"counting would overwrite {folder / name}, which is part of no survey; "
+                "move it away, or use another folder"
+            )
 
 
 def extend_run(survey: Survey, source: SourceFacts) -> None:

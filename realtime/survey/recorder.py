@@ -48,6 +48,7 @@ class Recorder:
         self._origin = source.start.timestamp() if source.start else 0.0
         self.set_aside: Path | None = None
         with ExitStack() as opened, storage_errors(folder):
+            admission.check_folder(folder)
             folder.mkdir(parents=True, exist_ok=True)
             lock = take_lock(folder / LOCK, wait_s=0)
             if lock is None:

@@ -22,6 +22,7 @@ from realtime.jobs.job import TAUGHT_MODEL
 from realtime.jobs.sites import LONGEST_NAME, PLACED_SITE, sources_of
 from realtime.settings import Site
 from realtime.site_file import load_site, site_timezone
+from realtime.site_text import update_site_file
 from realtime.survey.csv_files import refresh_csv
 from realtime.survey.database import DATABASE, NoSurvey, storage_errors
 from realtime.survey.review import Review
@@ -30,7 +31,6 @@ from realtime.video.source import Source, open_source
 from realtime.web.counting import Counting
 from realtime.web.looking import Looking
 from realtime.web.recordings import Recordings
-from realtime.web.site_text import update_site_file
 from realtime.web.tasks import Task
 from realtime.web.worker import Order
 
@@ -109,9 +109,8 @@ class ServedSite:
             raise UserError("this site has no video; choose a recording or a camera under Set up")
         sources = sources_of(site, self.file)
         start, fps = (None, None) if is_live(sources[0]) else (choices.start, choices.fps)
-        model = (
-            None if (self.folder / TAUGHT_MODEL).exists() else self.base_model
-        )  # a job finds that
+        # Given no model, a job takes the taught one.
+        model = None if (self.folder / TAUGHT_MODEL).exists() else self.base_model
         return Order(site, sources, start, fps, self.folder, model, afresh=False)
 
     def open_source(self) -> Source:

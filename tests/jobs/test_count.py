@@ -101,6 +101,13 @@ def test_with_no_site_file_lines_are_placed_saved_and_used_again(
     assert "mine" in {row["line"] for row in events(out)}
 
 
+def test_lines_placed_in_the_users_own_site_file_leave_the_rest_of_it(road, tmp_path):
+    site_file, typed = tmp_path / "site.yaml", f"# Pole 7\nsource: '{road.video}'\n"
+    site_file.write_text(typed)
+    eigentraffic("count", "--config", site_file, "--out", tmp_path)
+    assert site_file.read_text().startswith(typed) and load_site(site_file).lines
+
+
 def test_without_out_two_videos_of_one_name_are_kept_apart(road, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for day, name in enumerate(("north", "south"), 1):

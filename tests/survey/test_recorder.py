@@ -286,3 +286,11 @@ def test_time_taken_back_never_holds_a_crossing(tmp_path):
         recorder.gap(Gap(300, 2001, "frozen picture"))
         recorder.finish()
     assert list(intervals(tmp_path).values()) == [(0, 900), (1, pytest.approx(100, abs=0.01))]
+
+
+@pytest.mark.parametrize("name", ["counts.csv", "events.csv", "report.xlsx"])
+def test_a_file_of_the_users_own_is_never_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("my own count")
+    with pytest.raises(UserError, match=f"overwrite .*{name}"):
+        record(tmp_path, [crossing(1, 1)], 10, afresh=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["my own count"]

@@ -11,7 +11,7 @@ from realtime.errors import UserError
 from realtime.jobs import account, sites
 from realtime.jobs.job import Job
 from realtime.settings import Calibration, LinePair
-from realtime.web.site_text import update_site_file
+from realtime.site_text import update_site_file
 from realtime.web.wording import PAGE_CURES, for_page
 from tests.servers import HOST
 from tests.survey.surveys import JUNCTION, SITE, Video, record

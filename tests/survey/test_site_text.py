@@ -1,4 +1,4 @@
-"""Saving from the page changes the settings that were changed, and nothing else."""
+"""Saving into a site file changes the settings that were changed, and nothing else."""
 
 import random
 import re
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from realtime.errors import UserError
 from realtime.settings import Calibration, Directions, Lane, Line, Pictures, RoadRectangle, Site
 from realtime.site_file import parse_site
-from realtime.web.site_text import edited, update_site_file
+from realtime.site_text import edited, update_site_file
 
 TYPED = """\
 # The bridge by the school.

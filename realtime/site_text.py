@@ -67,8 +67,8 @@ def edited(text: str, site: Site, name: str = "the site file") -> str:
     except UserError:
         pass
     raise UserError(
-        f"{name} shares this setting through a YAML anchor, or is laid out in a way that the page "
-        "cannot keep; make this change in a text editor"
+        f"{name} shares this setting through a YAML anchor, or is laid out in a way that cannot "
+        "be kept; make this change in a text editor"
     )
 
 
