@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from realtime import __version__
 from realtime.errors import UserError
+from realtime.video.address import hide_password
 
 # Each is a module beside this one with `add_arguments(parser)` and `run(arguments)`. Only the
 # chosen one is imported, because start-up is much of the cost of counting a short clip.
@@ -22,11 +23,21 @@ COMMANDS = {
     "train": "train a model from folders of crops",
     "inspect": "draw a model's eigen-vehicles",
 }
+INTERRUPTED, PIPE_CLOSED = 130, 141  # the statuses that shells expect
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see '{self.prog} --help'")
+
+
+def without_passwords(message: str, words: Sequence[str]) -> str:
+    """argparse repeats a word that it cannot place, and that may be a camera's address."""
+    for word in sorted(words, key=len, reverse=True):
+        value = word.partition("=")[2] if word.startswith("--") else word
+        if (hidden := hide_password(value)) != value:
+            message = message.replace(repr(value)[1:-1], hidden).replace(value, hidden)
+    return message
 
 
 def run_command(words: Sequence[str]) -> None:
@@ -42,15 +53,26 @@ def run_command(words: Sequence[str]) -> None:
             module = import_module(f"realtime.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words)
+    try:
+        arguments = parser.parse_args(words)
+    except UserError as error:
+        raise UserError(without_passwords(str(error), words)) from None
     arguments.run(arguments)
 
 
 def main() -> None:
     # The matrices are small: more threads would only spin. This must precede importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A name that the terminal cannot show must not end the work.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         run_command(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(PIPE_CLOSED)
     except UserError as error:
         print(f"eigentraffic: {error}", file=sys.stderr)
         sys.exit(2)

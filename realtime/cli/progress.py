@@ -23,9 +23,7 @@ NEWS = {
 
 
 def say(text: str) -> None:
-    # A name that the terminal cannot show must not end the count.
-    encoding = sys.stdout.encoding
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    print(text, flush=True)  # a log is read while the count goes on
 
 
 class CameraNews:
