@@ -82,7 +82,7 @@ class _Follower:
                 trail.points.append(corner)
                 trail.moved_s = time_s
             alive[index] &= time_s - trail.moved_s < STALLED_S
-        self._corners = moved
+        self._corners = np.asarray(moved)
         self._keep(alive)
 
     def end_all(self) -> None:

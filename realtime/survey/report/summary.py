@@ -92,7 +92,11 @@ def method(figures: Figures) -> list[str]:
         "quarter-hour.",
     ]
     if scheme.classes:
-        groups = "; ".join(f"{name}: {', '.join(kinds)}" for name, kinds in figures.groups.items())
+        groups = "; ".join(
+            f"{name}: {', '.join(kinds)}"
+            for name, kinds in figures.groups.items()
+            if kinds != [name]
+        )
         notes.insert(1, f"Classes ({scheme.name}). {groups}.")
     notes.append(
         "Speeds rest on the distances given for the site. The 85th percentile is an observed speed."

@@ -20,9 +20,8 @@ router = APIRouter(prefix=SITE, tags=["report"])
 
 FileName = Literal["report.html", "report.xlsx", "otanalytics.csv", "counts.csv", "events.csv"]
 CHUNK_BYTES = 2**20
-_reporting = (
-    threading.Lock()
-)  # a year's report takes much memory, and matplotlib is not for threads
+# A year's report takes much memory, and matplotlib is not for threads.
+_reporting = threading.Lock()
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
