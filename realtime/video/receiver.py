@@ -18,8 +18,10 @@ FIRST_RETRY_S = 0.5
 LONGEST_RETRY_S = 15.0
 # A connection starts with a burst of frames from the past. It is over within this time.
 BURST_S = 0.5
-# A queue that is older or larger than this is thrown away, which bounds lag and memory.
-MOST_LAG_S = 6.0
+# A queue that is older or larger than this is thrown away, which bounds lag and memory. The
+# pipeline works through its first ten seconds at one go. That must fit, or a computer that only
+# just keeps up would lose the queue, learn the background again, and so on for ever.
+MOST_LAG_S = 15.0
 MOST_BYTES = 100_000_000
 # Frames of a burst fall due a little faster than they were taken, so a backlog wears off.
 PACE = 0.9

@@ -12,6 +12,7 @@ import pytest
 from realtime.errors import UserError
 from realtime.records import Frame, Gap
 from realtime.video import feeds, live, receiver
+from realtime.vision.priming import PRIMING_S
 from tests.servers import (
     HOST,
     PASSWORD,
@@ -175,6 +176,18 @@ def test_a_slow_reader_gets_evenly_spaced_frames_and_then_a_gap(video, tmp_path,
         assert viewer.health.lag_s < 3
         viewer.frame_cost_s = 0
         wait_until(lambda: viewer.health.state == "ok")
+
+
+def test_the_seconds_held_back_for_the_background_can_be_caught_up(images):
+    """As on a computer that counts only a little faster than the camera films."""
+    with MjpegCamera(images, fps=10) as camera, viewing(camera.url) as viewer:
+        viewer.wait_for(1, Frame)
+        viewer.frame_cost_s = 0.8 * PRIMING_S
+        viewer.wait_for(1, Frame)
+        time.sleep(0.1)  # for the reader to begin its long wait
+        viewer.frame_cost_s = 0
+        viewer.wait_for(10, Frame)
+    assert "computer too slow" not in causes(viewer)
 
 
 def test_a_camera_that_goes_black(images):
