@@ -35,9 +35,7 @@ class Pipeline:
     With a `view`, Steps carry Scenes; the counts are the same either way.
     """
 
-    def __init__(
-        self, site: Site, model: Model, *, live: bool = False, first_vehicle: int = 1
-    ) -> None:
+    def __init__(self, site: Site, model: Model, *, first_vehicle: int = 1) -> None:
         self._site, self._model = site, model
         self._numbers = itertools.count(first_vehicle)
         self._priming: Priming | None = None

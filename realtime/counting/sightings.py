@@ -8,6 +8,7 @@ import numpy as np
 from realtime.counting.counter import Counter, is_vehicle
 from realtime.eigen.model import Model, Verdict
 from realtime.records import Array, Box, Scene, Sighting, Stages
+from realtime.vision.background import SQUARE
 from realtime.vision.corners import HISTORY, SLOTS, Corners
 from realtime.vision.flow import to_xy
 from realtime.vision.grouping import Group
@@ -81,7 +82,7 @@ class Sightings:
         slots = np.flatnonzero((corners.first <= picture) & (picture <= corners.last))
         # Named after their oldest corners, groups keep their colours from moment to moment.
         names = np.array([followed.group.slots[0] for followed in self._followed] + [-1])
-        foreground = cv2.erode(corners.blobs[picture % HISTORY], None)
+        foreground = cv2.erode(corners.blobs[picture % HISTORY], SQUARE)
         places_xy = to_xy(corners.at(picture, slots))
         return Stages(
             shot.working, background_bgr, foreground, places_xy, names[self._owners(picture)[slots]]

@@ -54,7 +54,7 @@ class Background:
         road = _median(samples_bgr[::3])
         steadier = Steadier(road)
         road = _median([steadier.steady(sample, search=True)[0] for sample in samples_bgr])
-        self._road = road.astype(np.float32) * _brightening(road)
+        self._road: Array = road.astype(np.float32) * _brightening(road)
         self._noise = np.full(road.shape[:2], 2, np.float32)
         self._still_s = np.zeros(road.shape[:2], np.float32)
         self._learned_grey = np.zeros(road.shape[:2], np.uint8)
@@ -115,7 +115,7 @@ class Background:
         self._steadier.follow(self.bgr)
 
     def _away_from(self, vehicles_xy: Array) -> Array:
-        height, width = self._noise.shape
+        height, width = self.grey.shape
         cells = np.ones((height // HOLD_CELL_PX + 1, width // HOLD_CELL_PX + 1), np.uint8)
         column, row = (vehicles_xy // HOLD_CELL_PX).astype(int).T
         cells[row, column] = 0

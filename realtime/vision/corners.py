@@ -5,7 +5,7 @@ import numpy as np
 
 from realtime.records import Array
 from realtime.vision import flow
-from realtime.vision.background import Foreground
+from realtime.vision.background import SQUARE, Foreground
 from realtime.vision.flow import pixel_index, to_xy
 from realtime.vision.zone import Zone
 
@@ -68,7 +68,8 @@ class Corners:
         self.offsets_s[row] = offset_s
         self.greys[row] = foreground.grey
         self.differences[row] = foreground.difference
-        self.blobs[row] = cv2.dilate(foreground.blobs, None)
+        # Grown a little, because corners sit on outlines.
+        self.blobs[row] = cv2.dilate(foreground.blobs, SQUARE)
         self.blob_boxes[row] = foreground.blob_boxes
         if len(self.live):
             self._follow(before, row)
@@ -123,7 +124,7 @@ class Corners:
         room = min(self._most - len(self.live), MOST_NEW_CORNERS, len(slots))
         if room <= 0:
             return
-        change = cv2.dilate(cv2.absdiff(foreground.grey, self.greys[(row - 2) % HISTORY]), None)
+        change = cv2.dilate(cv2.absdiff(foreground.grey, self.greys[(row - 2) % HISTORY]), SQUARE)
         allowed = cv2.min(foreground.blobs, self._seeding) * (change > CHANGE_LEVELS)
         places = flow.find(foreground.grey, allowed, self.places[row, self.live], room)
         slots = slots[: len(places)]

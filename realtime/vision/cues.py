@@ -106,7 +106,8 @@ def _of_corners(
     around = around + (AROUND.imag * (width + 2 * PAD_PX) + AROUND.real).astype(int)[:, None]
 
     def ring(image: Array) -> Array:
-        return cv2.copyMakeBorder(image, *[PAD_PX] * 4, cv2.BORDER_REPLICATE).take(around)
+        padded = cv2.copyMakeBorder(image, PAD_PX, PAD_PX, PAD_PX, PAD_PX, cv2.BORDER_REPLICATE)
+        return padded.take(around)
 
     grey = LOG_GREY.take(ring(cv2.blur(corners.greys[row], (3, 3))))
     over_road = grey - LOG_GREY.take(ring(road_grey))

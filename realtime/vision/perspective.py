@@ -26,7 +26,7 @@ class Perspective:
         known, seen = terms[likely_rigid], change[likely_rigid]
         scale = 1 / (abs(travel[likely_rigid]) + 10)
         for _ in range(1 if self._normal.trace() > SETTLED else 3):
-            miss = abs(seen - (known @ self._fit).view(np.complex64)[:, 0])
+            miss = np.abs(seen - (known @ self._fit).view(np.complex64)[:, 0])
             weighted = known.T * (scale / (NOISE_PX + miss))
             normal = MEMORY * self._normal + weighted @ known
             moment = MEMORY * self._moment + weighted @ seen[:, None].view(np.float32)
