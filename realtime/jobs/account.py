@@ -35,8 +35,8 @@ def opening_notes(job: Job) -> list[str]:
         notes.append(f"The earlier results are now in {job.set_aside}.")
     if job.already_counted:
         notes.append("This recording is already counted here, so nothing is added.")
-    elif job.resumed_s > NOTICEABLE_S:
-        notes.append(f"The first {duration(job.resumed_s)} are already counted; carrying on.")
+    elif (counted_s := min(job.resumed_s, source.duration_s or 0.0)) > NOTICEABLE_S:
+        notes.append(f"The first {duration(counted_s)} are already counted; carrying on.")
     return notes
 
 

@@ -38,11 +38,14 @@ class Identity(NamedTuple):
     start: datetime | None
     start_origin: str
     fingerprint: str
+    duration_s: float | None
 
     @staticmethod
     def of(source: Source) -> "Identity":
         files = " ".join(fingerprint for fingerprint, _ in source.files)
-        return Identity(source.live, source.label, source.start, source.start_origin, files)
+        return Identity(
+            source.live, source.label, source.start, source.start_origin, files, source.duration_s
+        )
 
 
 def load_model(path: Path | None) -> Model:

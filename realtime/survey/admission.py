@@ -13,6 +13,7 @@ from realtime.settings import Calibration, Site
 from realtime.site_file import site_timezone
 from realtime.survey.csv_files import COUNTS, EVENTS, refresh_csv
 from realtime.survey.database import DATABASE, LINES_PICTURE
+from realtime.survey.overlap import Overlap
 from realtime.survey.store import Survey
 
 NOT_VEHICLES = ("background", "pedestrian")
@@ -36,6 +37,8 @@ class SourceFacts(Protocol):
     def start_origin(self) -> str: ...
     @property
     def fingerprint(self) -> str | None: ...
+    @property
+    def duration_s(self) -> float | None: ...
 
 
 class ModelFacts(Protocol):
@@ -93,14 +96,16 @@ def find_conflict(
         reason = "counts made with other lines, lanes or calibration"
     elif not survey.value("SELECT 1 FROM models WHERE fingerprint = ?", model.fingerprint):
         reason = "counts made with another model"
-    elif same:
-        if dated == (start is not None) and abs((same[0] or 0) - (start or 0)) < SAME_START_S:
-            return None
+    elif same and not _same_start(same[0], start):
         reason = "this recording with another start time"
+    elif same and not dated:
+        return None
     elif not dated:
         reason = "another recording whose start is unknown, so the two cannot be put in order"
     elif start is None:
         reason = "dated counts, and this recording's start is unknown (--start gives it)"
+    elif _is_rival(survey, source, start):
+        reason = "counts from other video for all of this recording's time, so check its start"
     else:
         return None
     return Conflict(f"{survey.folder} holds {reason}")
@@ -148,6 +153,24 @@ def accept_model(survey: Survey, model: ModelFacts) -> None:
     for name in model.classes:
         if name not in NOT_VEHICLES:
             survey.include_class(str(name))
+
+
+def _same_start(one: float | None, other: float | None) -> bool:
+    return one == other if one is None or other is None else abs(one - other) < SAME_START_S
+
+
+def _is_rival(survey: Survey, source: SourceFacts, start: float) -> bool:
+    """Other video of a time that is all counted: its run would show that video's counts as its own.
+
+    It is most likely from another camera. Files of a folder that was counted are no rivals.
+    """
+    if source.live or not source.duration_s:
+        return False
+    parts = Overlap(survey, start).new_parts(start, start + source.duration_s)
+    begun = (run for run in survey.runs() if run.progress_s)  # a batch admits its jobs ahead
+    known = {file for run in begun for file in (run.fingerprint or "").split()}
+    adds_time = any(last - first > SAME_START_S for first, last in parts)
+    return not adds_time and not known.issuperset((source.fingerprint or "").split())
 
 
 def _fingerprint(source: SourceFacts) -> str | None:

@@ -24,6 +24,7 @@ class Video:
     live: bool = False
     label: str = "video.mp4"
     start_origin: str = "--start"
+    duration_s: float | None = None
 
 
 @dataclass

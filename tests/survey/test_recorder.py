@@ -294,3 +294,23 @@ def test_a_file_of_the_users_own_is_never_overwritten(tmp_path, name):
     with pytest.raises(UserError, match=f"overwrite .*{name}"):
         record(tmp_path, [crossing(1, 1)], 10, afresh=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["my own count"]
+
+
+def test_other_video_of_a_time_already_counted_is_refused(tmp_path):
+    record(tmp_path, [crossing(5, 1)], 60, video=Video(fingerprint="a b"))
+    with pytest.raises(Conflict, match="other video"):
+        record(tmp_path, [crossing(9, 1)], 30, video=Video(fingerprint="c", duration_s=30))
+    second_file = Video(EIGHT + timedelta(seconds=30), "b", duration_s=30)
+    record(tmp_path, [crossing(9, 1)], 30, video=second_file)
+    record(tmp_path, [crossing(65, 1)], 70, video=Video(fingerprint="c", duration_s=70))
+    assert [row["offset_s"] for row in rows(tmp_path / "events.csv")] == ["5.000", "65.000"]
+
+
+def test_a_rival_is_refused_even_if_it_was_admitted_before_the_other_was_counted(tmp_path):
+    record(tmp_path, [], 10, video=Video(EIGHT - timedelta(days=1), "yesterday"))
+    rival = Video(fingerprint="rival", duration_s=30)
+    with Recorder(tmp_path, SITE, rival, Model()):
+        pass
+    record(tmp_path, [crossing(5, 1)], 60)
+    with pytest.raises(Conflict, match="other video"):
+        record(tmp_path, [], 30, video=rival)
