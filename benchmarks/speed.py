@@ -5,6 +5,7 @@
 Each is a whole process, start-up included, and they take turns clip by clip. Needs ffmpeg.
 """
 
+import compileall
 import cProfile
 import csv
 import os
@@ -113,6 +114,7 @@ def profile(videos: list[Path]) -> None:
 def main(shared: Path, yolo_python: str | None) -> None:
     with (shared / "clips" / "index.csv").open(newline="", encoding="utf-8") as file:
         videos = [shared / "clips" / row["file"] for row in csv.DictReader(file)]
+    compileall.compile_dir(ROOT / "realtime", quiet=1)  # as installing does
     whole_set(shared, videos, yolo_python)
     with tempfile.TemporaryDirectory() as folder:
         sizes(shared / "clips", Path(folder))

@@ -24,6 +24,7 @@ TITLE = "eigentraffic - q: quit, space: pause, d: stages"
 NO_DISPLAY = "There is no display, so --show does nothing; --save-video keeps the overlay."
 LOST_DISPLAY = "The window has gone; counting carries on without it."
 POLL_S = 0.02
+OPENING_S = 0.3
 CLOSE_S = 2.0
 # A recording plays at its own pace, except that it jumps over a longer wait than this.
 LONGEST_WAIT_S = 0.5
@@ -138,6 +139,8 @@ def serve_window() -> None:
         os.write(sys.stdout.fileno(), key)
 
     cv2.namedWindow(TITLE, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
+    # Qt may never paint a window that is resized before it has first appeared.
+    cv2.waitKey(round(OPENING_S * 1000))
     say(READY)
     threading.Thread(target=receive, daemon=True).start()
     shown = False

@@ -1,6 +1,6 @@
 """Decide when a group of corners has passed a line: once, and once only."""
 
-from collections import Counter
+from collections import Counter, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,11 @@ LONGEST_HINDSIGHT_S = 2.5
 # This many of a group's corners must have crossed, having come this far on average.
 LEAST_CROSSED = 2
 LEAST_TRAVEL_PX = 8
+# If fewer than this share of them did, it was all but over the line when it was first seen.
+LEAST_CROSSED_SHARE = 0.15
+# It must have been followed for this share of its own breadth: a row of wheels or letters can
+# seem to creep backwards, but not for long.
+LEAST_TRAVEL_SHARE = 0.5
 # A group with this share of corners that have already passed is the rest of a counted vehicle.
 COUNTED_SHARE = 0.3
 # New corners take over what this share of their group's older corners know.
@@ -25,6 +30,13 @@ LASTING_SHARE = 0.4
 END_ALLOWANCE = 0.02
 # The picture in which the wheels cross is sought this near the moment of counting.
 NEAR_PICTURES = 6
+# Two groups are one long vehicle if they move across the picture this much more than up it, agree
+# this well in speed and in height, and keep this share of the line covered between them.
+SIDE_ON_SLOPE = 2.0
+SAME_SPEED_SHARE = 0.15
+SAME_HEIGHT_SHARE = 0.6
+UNBROKEN_SHARE = 0.8
+LATEST_GROUPS = 3  # others may pass in other lanes meanwhile
 # The steepest slant, in line lengths along per line length across, at which paths are extended.
 STEEPEST_SLANT = 3.0
 
@@ -46,7 +58,7 @@ class Passings:
     """Corners remember the lines that their vehicle has passed, and its number."""
 
     def __init__(self, zone: Zone, corners: Corners) -> None:
-        self._corners = corners
+        self._zone, self._corners = zone, corners
         ends = zone.lines_xy @ [1, 1j]
         self._starts, self._spans = ends[:, :1], ends[:, 1:] - ends[:, :1]
         self._to_beyond = abs(self._spans) / self._spans
@@ -54,6 +66,7 @@ class Passings:
         self._born = np.full(SLOTS, -1)
         self.vehicles = np.zeros(SLOTS, int)
         self._passed = np.zeros((len(ends), SLOTS), np.int8)
+        self._latest: list[deque[Group]] = [deque(maxlen=LATEST_GROUPS) for _ in ends]
 
     def vehicle_of(self, slots: Array) -> int:
         """The number under which these corners were counted, or 0."""
@@ -77,7 +90,9 @@ class Passings:
             way = 1 if progress > 0 else -1
             if abs(progress) >= LEAST_TRAVEL_PX and self._is_new(group, line, way, crossed[line]):
                 self._passed[line, slots] = way
-                passages.append(self._passage(group, line, way, slots[crossed[line]]))
+                if not self._continues(group, line):
+                    passages.append(self._passage(group, line, way, slots[crossed[line]]))
+                self._latest[line].append(group)
         return [p for p in passages if -END_ALLOWANCE <= p.wheels_along <= 1 + END_ALLOWANCE]
 
     def _hand_down(self, slots: Array) -> None:
@@ -109,12 +124,43 @@ class Passings:
             return False
         if (group.steps.sum() * self._to_beyond[line, 0]).imag * way <= 0:
             return False
+        ends = self._corners.at(self._corners.last[slots], slots)
+        travel = np.sort(abs(ends - self._corners.birthplace[slots]))[count * 3 // 4]
+        breadth = min(group.box_xyxy[2:] - group.box_xyxy[:2])
+        if travel < LEAST_TRAVEL_SHARE * breadth or crossed.sum() < LEAST_CROSSED_SHARE * count:
+            return False
         # Half of it is over, unless it is about to leave the picture or be hidden.
         lasting = self._corners.last[slots[crossed]] >= group.picture + MOMENT_PICTURES / 2
         return bool(
             past.sum() >= count / 2
             or lasting.sum() < max(LEAST_CROSSED, LASTING_SHARE * len(lasting))
         )
+
+    def _continues(self, group: Group, line: int) -> bool:
+        """Whether it is the tail of a long vehicle, whose plain side had no corners to follow.
+
+        Only from the side does road show between any two vehicles, so only there can it be told.
+        """
+        step, corners = group.steps.mean(), self._corners
+        if abs(step.real) < SIDE_ON_SLOPE * abs(step.imag):
+            return False
+        under = self._zone.under_pixels[line]
+        rows = under // self._zone.size[0]
+        for ahead in self._latest[line]:
+            pictures = np.arange(ahead.picture, group.picture + 1)
+            top, bottom = np.array([ahead.box_xyxy, group.box_xyxy])[:, 1::2].T
+            if (
+                1 < len(pictures) <= HISTORY - (corners.now - group.picture)
+                and abs(ahead.steps.mean() - step) < SAME_SPEED_SHARE * abs(step)
+                and bottom.min() - top.max() > SAME_HEIGHT_SHARE * (bottom.max() - top.min())
+            ):
+                body = under[(top.max() < rows) & (rows < bottom.min())]
+                covered = corners.blobs.reshape(HISTORY, -1)[pictures[:, None] % HISTORY, body] > 0
+                # The tail may have left the line by its own moment.
+                cover = covered.sum(1)[: -MOMENT_PICTURES // 2]
+                if len(cover) and cover.min() > UNBROKEN_SHARE * cover.max():
+                    return True
+        return False
 
     def _passage(self, group: Group, line: int, way: int, crossed_slots: Array) -> Passage:
         corners = self._corners

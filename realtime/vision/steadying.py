@@ -1,5 +1,7 @@
 """Undo camera shake and exposure swings, so that only the traffic differs from the background."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -23,6 +25,10 @@ UNCLIPPED_LEVELS = (12, 235)
 LEAST_EXPOSURE_PIXELS = 20
 # A pixel shows road if its gain is within this ratio of the commonest one.
 GAIN_BIN = 0.04
+LEAST_LOG_GAIN = -6  # no two grey levels differ by more
+GAIN_BINS = np.arange(LEAST_LOG_GAIN, -LEAST_LOG_GAIN, GAIN_BIN) + GAIN_BIN / 2
+# A pixel that agrees with the last gain counts as this many.
+GAIN_LOYALTY = 5
 
 
 class Steadier:
@@ -71,9 +77,12 @@ class Steadier:
         if len(self._probes) < LEAST_EXPOSURE_PIXELS:
             return
         gains = self._probe_levels / (bgr.reshape(-1, 3).take(self._probes, 0) + np.float32(1))
-        # The commonest gain, not the median: a lorry can hide more than half of the road.
-        bins = ((np.log(gains[:, 1]) + 6) / GAIN_BIN).astype(np.intp)
-        commonest = np.convolve(np.bincount(bins), [1, 2, 3, 2, 1]).argmax() - 2
+        # The commonest gain, unless some of the road still has the last one: a lorry can hide
+        # most of the rest.
+        bins = ((np.log(gains[:, 1]) - LEAST_LOG_GAIN) / GAIN_BIN).astype(np.intp)
+        votes = np.convolve(np.bincount(bins, minlength=len(GAIN_BINS)), [1, 2, 3, 2, 1], "same")
+        as_before = abs(GAIN_BINS - math.log(self.gain[1])) < 2 * GAIN_BIN
+        commonest = (votes * np.where(as_before, GAIN_LOYALTY, 1)).argmax()
         road = gains[abs(bins - commonest) <= 2]
         self.gain = road.sum(0, dtype=float) / len(road)
 

@@ -52,7 +52,7 @@ class Zone:
         self.lines_xy = self.to_pixels(ends / picture)
         self.line_lengths = np.linalg.norm(self.lines_xy[:, 1] - self.lines_xy[:, 0], axis=1)
         under = np.linspace(self.lines_xy[:, 0], self.lines_xy[:, 1], LINE_PX, axis=1).round()
-        self._under = np.clip(under, 0, (width - 1, height - 1)).astype(int) @ [1, width]
+        self.under_pixels = np.clip(under, 0, (width - 1, height - 1)).astype(int) @ [1, width]
         # Between the lines too, so that a vehicle keeps its identity from one to the next.
         self.seeding = np.zeros((height, width), np.uint8)
         hull = cv2.convexHull(_outline(self.lines_xy, SEEDING_PX, OVERHANG_PX).astype(np.int32))
@@ -60,7 +60,7 @@ class Zone:
 
     def under_lines(self, working_bgr: Array) -> Array:
         """(lines, LINE_PX, 3): the pixels under each line, from its first point to its second."""
-        return working_bgr.reshape(-1, 3).take(self._under, axis=0)
+        return working_bgr.reshape(-1, 3).take(self.under_pixels, axis=0)
 
     def to_pixels(self, fractions: Array) -> Array:
         return (fractions - self._origin) / self._pixel - 0.5

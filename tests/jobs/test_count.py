@@ -209,7 +209,7 @@ def test_show_without_a_display_says_so_and_counts(
 
 @pytest.fixture
 def display():
-    command = [needs.program("Xvfb"), "-displayfd", "1", "-nolisten", "tcp"]
+    command = [needs.program("Xvfb"), "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         yield {**os.environ, "DISPLAY": f":{int(server.stdout.readline())}"}
         server.terminate()

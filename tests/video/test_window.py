@@ -19,7 +19,16 @@ GREEN = np.full((240, 320, 3), (0, 200, 0), np.uint8)
 
 @pytest.fixture
 def screen(monkeypatch, tmp_path):
-    command = [needs.program("Xvfb"), "-displayfd", "1", "-nolisten", "tcp", "-fbdir", tmp_path]
+    command = [
+        needs.program("Xvfb"),
+        "-displayfd",
+        "1",
+        "-nolisten",
+        "tcp",
+        "-noreset",
+        "-fbdir",
+        tmp_path,
+    ]
     with subprocess.Popen([*command, "-screen", "0", "640x480x24"], stdout=subprocess.PIPE) as xvfb:
         monkeypatch.setenv("DISPLAY", f":{int(xvfb.stdout.readline())}")
         monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
@@ -27,7 +36,9 @@ def screen(monkeypatch, tmp_path):
         xvfb.terminate()
 
 
-def green_on_screen(folder):
+def shows_green(window, folder):
+    assert window.is_open
+    window.show(0.0, GREEN)
     [frame] = av.CodecContext.create("xwd", "r").decode(
         av.Packet((folder / "Xvfb_screen0").read_bytes())
     )
@@ -44,8 +55,7 @@ def press(key):
 def test_it_shows_the_picture_and_obeys_the_keys(screen, tmp_path):
     stopped = threading.Event()
     with Window(live=False, stop=stopped.set) as window:
-        window.show(0.0, GREEN)
-        wait_until(lambda: green_on_screen(tmp_path), "the picture")
+        wait_until(lambda: shows_green(window, tmp_path), "the picture")
 
         press("space")
         press("d")
@@ -66,8 +76,7 @@ def test_it_shows_the_picture_and_obeys_the_keys(screen, tmp_path):
 def test_pausing_never_holds_a_camera_and_a_lost_display_stops_nothing(screen, tmp_path, capsys):
     stopped = threading.Event()
     with Window(live=True, stop=stopped.set) as window:
-        window.show(0.0, GREEN)
-        wait_until(lambda: green_on_screen(tmp_path), "the picture")
+        wait_until(lambda: shows_green(window, tmp_path), "the picture")
         press("space")
         press("d")
         wait_until(lambda: window.view == "stages")

@@ -161,4 +161,4 @@ def test_serve_says_why_it_cannot_start(tmp_path):
     done = subprocess.run([sys.executable, "-c", without, "serve"], cwd=ROOT, capture_output=True)
     assert done.returncode == 2
     [line] = done.stderr.decode().splitlines()
-    assert "eigentraffic[web]" in line
+    assert "pip install '.[web]'" in line
