@@ -56,29 +56,30 @@ class RoadPlane:
         """`picture` is the one in which its wheels cross the line."""
         first = np.maximum(corners.first[group.slots], picture - REACH_PICTURES)
         last = np.minimum(corners.last[group.slots], picture + REACH_PICTURES)
-        # Only corners followed for the same time can be compared while a vehicle speeds up.
-        seasoned = last - first >= max(np.sort(last - first)[-len(last) // 3], 2)
-        if seasoned.sum() < LEAST_CORNERS:
+        followed = last > first
+        if followed.sum() < LEAST_CORNERS:
             return Measures()
-        pictures = np.stack([first, (first + last) // 2, last])[:, seasoned]
-        trail = self._on_road(corners.at(pictures, group.slots[seasoned]))
+        pictures = np.stack([first, (first + last) // 2, last])[:, followed]
+        trail = self._on_road(corners.at(pictures, group.slots[followed]))
         times_s = corners.offsets_s[pictures % HISTORY]
         velocity = (trail[2] - trail[0]) / (times_s[2] - times_s[0])
-        sure_speed = abs(velocity) + 1e-6
+        speeds = abs(velocity) + 1e-6
         heading = np.exp(1j * np.angle(velocity.sum()))
         astray_m = abs(trail[1] - trail[0] - velocity * (times_s[1] - times_s[0]))
         sideways = abs((velocity / heading).imag)
-        wobble = (astray_m / (times_s[2] - times_s[0]) + sideways / 2) / sure_speed
+        wobble = (astray_m / (times_s[2] - times_s[0]) + sideways / 2) / speeds
         steady = wobble <= max(MOST_WOBBLE, np.sort(wobble)[len(wobble) // 2])
-        if steady.sum() < LEAST_CORNERS:
+        # Only corners followed for the same time can be compared while a vehicle speeds up.
+        spans = pictures[2] - pictures[0]
+        seasoned = steady & (spans >= max(np.sort(spans)[-len(spans) // 3], 2))
+        if seasoned.sum() < LEAST_CORNERS:
             return Measures()
-        speeds = sure_speed[steady]
-        speed = float(np.quantile(speeds, LOW_CORNER_QUANTILE)) * self._to_true_speed
+        speed = float(np.quantile(speeds[seasoned], LOW_CORNER_QUANTILE)) * self._to_true_speed
         if speed < LEAST_M_S_FOR_LENGTH:
             return Measures(speed * KMH_PER_M_S)
         # Each corner is truly nearer the camera by as much as it seems too fast.
-        seen = self._on_road(group.places[seasoned][steady]) - self._below_camera
-        ahead = (seen * np.minimum(speed / speeds, 1) / heading).real
+        seen = self._on_road(group.places[followed][steady]) - self._below_camera
+        ahead = (seen * np.minimum(speed / speeds[steady], 1) / heading).real
         length = np.ptp(np.quantile(ahead, [END_QUANTILE, 1 - END_QUANTILE]))
         return Measures(speed * KMH_PER_M_S, float(length))
 

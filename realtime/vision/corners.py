@@ -16,8 +16,10 @@ SLOTS = 4096
 # Corners followed at once, per pixel of zone; bounds the cost of a jam.
 MOST_CORNERS_PER_PIXEL = 0.008
 MOST_NEW_CORNERS = 60  # in one picture
-# With more corners than this, new ones are sought only in every other picture.
+# With more corners than this, new ones are sought only in every other picture, unless
+# pictures are so far apart that a vehicle could reach the line between two searches.
 FEW_CORNERS = 30
+RARE_PICTURES_S = 0.09
 # They are sought only where the grey level has just changed by more than this, so not on ghosts.
 CHANGE_LEVELS = 8
 # A new corner starts at the speed of one this near; failing that, at the speed that traffic last
@@ -74,7 +76,8 @@ class Corners:
         if len(self.live):
             self._follow(before, row)
             self._retire_idlers(row)
-        if self.now % 2 == 0 or len(self.live) <= FEW_CORNERS:
+        rare = offset_s - self.offsets_s[before] > RARE_PICTURES_S
+        if self.now % 2 == 0 or len(self.live) <= FEW_CORNERS or rare:
             self._seed(row, foreground)
 
     def on_vehicles_xy(self) -> Array:

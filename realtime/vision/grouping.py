@@ -22,10 +22,10 @@ SOLID_GROUP = 0.8
 # A rider looks much like a pedestrian, so doubt goes to the vehicle.
 SURELY_WALKING = 0.9
 # In log odds: no one pair may outvote the rest; corners grouped at the last moment are drawn
-# together; and all are pushed a little apart, as a vehicle is better split once than ever merged.
+# together; and all are pushed a little apart, because one merged moment loses a vehicle.
 MOST_AFFINITY = 4.0
 LOYALTY = 1.0
-WARINESS = 0.3
+WARINESS = 0.6
 # A corner's word on a side of the box falls off with its distance from it, beyond this.
 SIDE_TRUST_PX = 6
 
