@@ -8,7 +8,6 @@ Each is a whole process, start-up included, and they take turns clip by clip. Ne
 import compileall
 import cProfile
 import csv
-import os
 import pstats
 import subprocess
 import sys
@@ -32,6 +31,12 @@ with av.open(sys.argv[1]) as file:
     file.streams.video[0].thread_count = 1
     for frame in file.decode(video=0): pass
 """
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 STAGES = {
     "cutting out the zone": ("shots.py", "working"),
     "background subtraction": ("background.py", "subtract"),
@@ -44,11 +49,10 @@ STAGES = {
 
 def cost(*words: object) -> tuple[float, float]:
     """CPU seconds and peak megabytes of a Python process."""
-    process = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{words} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    # Started by a small process, because a child inherits its parent's peak memory.
+    said = subprocess.check_output([sys.executable, "-c", METER, sys.executable, *map(str, words)])
+    cpu_s, kilobytes = map(float, said.split())
+    return cpu_s, kilobytes / 1024
 
 
 def counting(program: Path, video: Path, site: Path, *options: str) -> tuple[float, float]:

@@ -14,8 +14,8 @@ HISTORY = 32
 # A corner keeps its slot until it has left the history.
 SLOTS = 4096
 # Corners followed at once, per pixel of zone; bounds the cost of a jam.
-MOST_CORNERS_PER_PIXEL = 0.008
-MOST_NEW_CORNERS = 60  # in one picture
+MOST_CORNERS_PER_PIXEL = 0.006
+MOST_NEW_CORNERS = 40  # in one picture
 # With more corners than this, new ones are sought only in every other picture, unless
 # pictures are so far apart that a vehicle could reach the line between two searches.
 FEW_CORNERS = 30
