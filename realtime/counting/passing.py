@@ -125,7 +125,7 @@ class Passings:
         if (group.steps.sum() * self._to_beyond[line, 0]).imag * way <= 0:
             return False
         ends = self._corners.at(self._corners.last[slots], slots)
-        travel = np.sort(abs(ends - self._corners.birthplace[slots]))[count * 3 // 4]
+        travel = np.sort(np.abs(ends - self._corners.birthplace[slots]))[count * 3 // 4]
         breadth = min(group.box_xyxy[2:] - group.box_xyxy[:2])
         if travel < LEAST_TRAVEL_SHARE * breadth or crossed.sum() < LEAST_CROSSED_SHARE * count:
             return False
