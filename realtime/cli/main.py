@@ -1,10 +1,12 @@
 """Pick the command, and turn a UserError into one line and exit status 2."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from realtime import __version__
@@ -40,6 +42,16 @@ def without_passwords(message: str, words: Sequence[str]) -> str:
     return message
 
 
+def import_command(name: str) -> ModuleType:
+    # Modules are never garbage, yet searching them for it is a tenth of the start-up.
+    gc.disable()
+    try:
+        return import_module(f"realtime.cli.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def run_command(words: Sequence[str]) -> None:
     if not words:
         import_module("realtime.cli.sample").run()
@@ -50,7 +62,7 @@ def run_command(words: Sequence[str]) -> None:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name == words[0]:
-            module = import_module(f"realtime.cli.{name}")
+            module = import_command(name)
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     try:

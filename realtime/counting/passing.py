@@ -85,8 +85,10 @@ class Passings:
         latest = self._beyond(corners.at(corners.last[slots], slots))
         crossed = origins * latest < 0
         passages = []
-        for line in np.flatnonzero(crossed.sum(1) >= LEAST_CROSSED).tolist():
-            progress = (latest[line] - origins[line])[crossed[line]].mean()
+        for line, count in enumerate(crossed.sum(1).tolist()):
+            if count < LEAST_CROSSED:
+                continue
+            progress = float((latest[line] - origins[line]) @ crossed[line]) / count
             way = 1 if progress > 0 else -1
             if abs(progress) >= LEAST_TRAVEL_PX and self._is_new(group, line, way, crossed[line]):
                 self._passed[line, slots] = way

@@ -45,35 +45,37 @@ class Sampling(NamedTuple):
 @lru_cache(maxsize=256)
 def plan_sampling(stored: Size, turns: int, size: Size, region: Box) -> Sampling:
     left, top, right, bottom = region
-    output_to_upright = np.array(
-        [[(right - left) / size[0], 0, left], [0, (bottom - top) / size[1], top], [0, 0, 1]]
-    )
-    affine = np.diag(stored) @ np.array(UPRIGHT_TO_STORED[turns]) @ output_to_upright
-    ratios = np.abs(affine[:, :2]).sum(axis=1)
-    if ratios.max() < HALVE_TOGETHER_BELOW * ratios.min():
-        ratios[:] = ratios.mean()
-    spans, factors = [], []
-    for row, ratio, length in zip(affine, ratios, stored, strict=True):
+    step_x, step_y = (right - left) / size[0], (bottom - top) / size[1]
+    # In plain floats: every crop needs a plan, and NumPy is slow on so few numbers.
+    rows = [
+        (length * x * step_x, length * y * step_y, length * (x * left + y * top + origin))
+        for length, (x, y, origin) in zip(stored, UPRIGHT_TO_STORED[turns], strict=True)
+    ]
+    ratios = [abs(x) + abs(y) for x, y, _ in rows]
+    if max(ratios) < HALVE_TOGETHER_BELOW * min(ratios):
+        ratios = [sum(ratios) / 2] * 2
+    spans, factors, affine = [], [], []
+    for row, ratio, length in zip(rows, ratios, stored, strict=True):
         factor = 1
         while ratio > HALVE_ABOVE * factor and 2 * factor <= length:
             factor *= 2
+        x, y, origin = (term / factor for term in row)
         # Blocks lie on the plane's own grid, so that overlapping regions agree.
-        low, high = sorted((row[2] / factor, row @ (*size, 1) / factor))
+        low, high = sorted((origin, origin + x * size[0] + y * size[1]))
         blocks = length // factor
         first = min(max(int(low) - 1, 0), blocks - 1)
         last = max(min(int(high) + 2, blocks), first + 1)
         spans.append(slice(first * factor, last * factor))
         factors.append(factor)
-        row /= factor
         # OpenCV puts whole coordinates at the centres of pixels.
-        row[2] += (row[0] + row[1] - 1) / 2 - first
+        affine.append((x, y, origin + (x + y - 1) / 2 - first))
     halvings = []
     width, height = (span.stop - span.start for span in spans)
     for level in range(max(factors).bit_length() - 1):
         width //= 2 if factors[0] >> level > 1 else 1
         height //= 2 if factors[1] >> level > 1 else 1
         halvings.append((width, height))
-    return Sampling((spans[1], spans[0]), tuple(halvings), affine)
+    return Sampling((spans[1], spans[0]), tuple(halvings), np.array(affine))
 
 
 def sample(plane: Array, turns: int, size: Size, region: Box) -> Array:

@@ -16,6 +16,7 @@ from realtime.vision.cues import Cues
 ROUNDS = 3
 # The units in which the rule gives distances, in pixels.
 REACH_PX, REACH_FLOOR_PX, WHEELS_PX = 12, 4, 16
+OUTWARD = np.array([-1, -1, 1, 1], np.float32)
 
 
 class Opinion(NamedTuple):
@@ -47,9 +48,9 @@ def _chance(log_odds: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
 
 
-def _boxes(guess: Array, xy: Array) -> Array:
+def _boxes(guess: Array, xyxy: Array) -> Array:
     reach = REACH_PX * np.exp(np.minimum(guess[:, :4], 4)) - REACH_FLOOR_PX
-    return np.hstack([xy - reach[:, :2], xy + reach[:, 2:]])
+    return xyxy + OUTWARD * reach
 
 
 def consider(cues: Cues, xy: Array) -> Opinion:
@@ -57,16 +58,16 @@ def consider(cues: Cues, xy: Array) -> Opinion:
     usable = cues.usable.astype(np.float32)
     corner = _positive(_layer("corner_on", _positive(_layer("corner_in", cues.of_corners.T))))
     pair = _positive(_layer("pair_in", cues.of_pairs.reshape(len(cues.of_pairs), -1).T))
-    guess = _layer("guess", corner)
+    guess, xyxy = _layer("guess", corner), np.concatenate([xy, xy], axis=1)
     for name in (f"rounds.{number}" for number in range(ROUNDS)):
-        box = _boxes(guess, xy)
-        size = np.tile(box[:, 2:] - box[:, :2], 2) + REACH_FLOOR_PX
-        apart = np.clip((box.take(cues.partners, 0) - box) / size, -2, 2)
-        own, other = np.hsplit(_layer(f"{name}.ends", corner), 2)
+        box = _boxes(guess, xyxy)
+        size = abs(box - box.take([2, 3, 0, 1], 1)) + REACH_FLOOR_PX
+        apart = ((box.take(cues.partners, 0) - box) / size).clip(-2, 2)
+        own, other = _layer(f"{name}.ends", corner).reshape(count, 2, -1).swapaxes(0, 1).copy()
         pair += _layer(f"{name}.pair", pair)
         pair += _layer(f"{name}.agreement", abs(apart).reshape(-1, 4))
         by_corner = pair.reshape(neighbours, count, -1)
-        by_corner += np.ascontiguousarray(own)
+        by_corner += own
         by_corner += other.take(cues.partners, 0)
         affinity = _layer(f"{name}.affinity", _positive(pair)).reshape(neighbours, count)
         pull = _chance(affinity) * usable
@@ -80,4 +81,5 @@ def consider(cues: Cues, xy: Array) -> Opinion:
         corner += _positive(_layer(f"{name}.corner", np.hstack([corner, heard, drawn])))
         guess = _layer(f"{name}.guess", corner)
     wheels = (xy + WHEELS_PX * np.sinh(guess[:, 6:])).view(np.complex64)[:, 0]
-    return Opinion(affinity, _chance(guess[:, 4]), _chance(guess[:, 5]), _boxes(guess, xy), wheels)
+    solid, walking = _chance(guess[:, 4:6]).T
+    return Opinion(affinity, solid, walking, _boxes(guess, xyxy), wheels)

@@ -26,7 +26,8 @@ LEAST_EXPOSURE_PIXELS = 20
 # A pixel shows road if its gain is within this ratio of the commonest one.
 GAIN_BIN = 0.04
 LEAST_LOG_GAIN = -6  # no two grey levels differ by more
-GAIN_BINS = np.arange(LEAST_LOG_GAIN, -LEAST_LOG_GAIN, GAIN_BIN) + GAIN_BIN / 2
+GAIN_BINS = round(-2 * LEAST_LOG_GAIN / GAIN_BIN)
+GAIN_SPREAD = np.array([1, 2, 3, 2, 1])  # of a pixel's vote over the nearest bins
 # A pixel that agrees with the last gain counts as this many.
 GAIN_LOYALTY = 5
 
@@ -80,11 +81,11 @@ class Steadier:
         # The commonest gain, unless some of the road still has the last one: a lorry can hide
         # most of the rest.
         bins = ((np.log(gains[:, 1]) - LEAST_LOG_GAIN) / GAIN_BIN).astype(np.intp)
-        votes = np.convolve(np.bincount(bins, minlength=len(GAIN_BINS)), [1, 2, 3, 2, 1], "same")
-        as_before = abs(GAIN_BINS - math.log(self.gain[1])) < 2 * GAIN_BIN
-        commonest = (votes * np.where(as_before, GAIN_LOYALTY, 1)).argmax()
-        road = gains[abs(bins - commonest) <= 2]
-        self.gain = road.sum(0, dtype=float) / len(road)
+        votes = np.correlate(np.bincount(bins, minlength=GAIN_BINS), GAIN_SPREAD, "same")
+        before = round((math.log(self.gain[1]) - LEAST_LOG_GAIN) / GAIN_BIN)
+        votes[before - 2 : before + 2] *= GAIN_LOYALTY
+        road = gains.compress(abs(bins - votes.argmax()) <= 2, axis=0)
+        self.gain = np.ones(len(road)) @ road / len(road)
 
     def _measure_shift(self, grey: Array) -> None:
         if self._landmarks is None:
