@@ -14,6 +14,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from realtime import shipped
+from realtime.eigen.features import both_ways
 from realtime.eigen.model import Model, Verdict
 from realtime.eigen.samples import decode
 from realtime.eigen.teach import Example, teach
@@ -47,7 +48,7 @@ def labelled_vehicles(shared: Path, clip: str, model: Model) -> list[Example]:
 
 def verdict(model: Model, vehicle: Example) -> Verdict:
     crops = [crop for jpeg in vehicle.crops if (crop := decode(jpeg)) is not None]
-    return model.vote(model.probabilities(crops), vehicle.relative_size)
+    return model.vote(model.probabilities(both_ways(crops)), vehicle.relative_size)
 
 
 def errors(model: Model, vehicles: Sequence[Example]) -> int:

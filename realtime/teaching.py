@@ -14,6 +14,7 @@ from zlib import crc32
 
 import msgspec
 
+from realtime.eigen.features import both_ways
 from realtime.eigen.model import Model
 from realtime.eigen.samples import decode
 from realtime.errors import UserError
@@ -118,7 +119,7 @@ def retype(folder: Path) -> Retyping:
         verdicts = []
         for each in survey.specimens(reviewed=False):
             crops = [crop for jpeg in each.crops if (crop := decode(jpeg)) is not None]
-            verdict = model.vote(model.probabilities(crops), each.relative_size)
+            verdict = model.vote(model.probabilities(both_ways(crops)), each.relative_size)
             verdicts.append((each.vehicle, verdict.vehicle_class, verdict.confidence))
         changed = survey.retype(verdicts)
         unseen = survey.value(

@@ -13,8 +13,8 @@ from realtime.records import CLASSES
 # the spread of that area's logarithm. For cars, vans, buses and trucks the sizes are those of the
 # London boxes, against a surface fitted to each camera's cars; the others are from dimensions.
 USUAL = {
-    "car": (0.70, 1.0, 0.22),
-    "van": (0.09, 1.65, 0.32),
+    "car": (0.655, 1.0, 0.22),
+    "van": (0.135, 1.65, 0.32),
     "bus": (0.015, 5.0, 0.45),
     "truck": (0.055, 3.4, 0.55),
     "motorcycle": (0.06, 0.38, 0.3),

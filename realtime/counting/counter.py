@@ -9,6 +9,7 @@ import numpy as np
 from realtime.counting import speed
 from realtime.counting.car_size import CarSize
 from realtime.counting.passing import Passage, Passings
+from realtime.eigen.features import both_ways
 from realtime.eigen.model import PEDESTRIAN, Model, Verdict
 from realtime.records import Array, Crossing
 from realtime.settings import Calibration, Site
@@ -86,7 +87,7 @@ class Counter:
     def _count(self, passage: Passage, shots: Sequence[Shot]) -> Crossing | None:
         group = passage.group
         crops = self._crops(group, shots)
-        probabilities = self._model.probabilities(crops)
+        probabilities = self._model.probabilities(both_ways(crops))
         box = group.box_in(self._corners, passage.picture, LEAST_FOLLOWED)
         left, top, right, bottom = (group.box_xyxy if box is None else box).tolist()
         area = max((right - left) * (bottom - top), 1.0)
@@ -130,7 +131,7 @@ class Counter:
         )
 
     def _new_vehicle(self, vehicle_class: str, confidence: float) -> Vehicle:
-        remembered = set(np.unique(self._passings.vehicles).tolist())
+        remembered = set(self._passings.vehicles.tolist())
         self._vehicles = {n: vehicle for n, vehicle in self._vehicles.items() if n in remembered}
         vehicle = Vehicle(next(self._numbers), vehicle_class, confidence)
         self._vehicles[vehicle.number] = vehicle

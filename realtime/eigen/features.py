@@ -51,6 +51,11 @@ def describe(crops_bgr: Sequence[Array]) -> Array:
     return x
 
 
+def both_ways(crops_bgr: Sequence[Array]) -> list[Array]:
+    """One vehicle's crops with every other one mirrored, so that they share fewer errors."""
+    return [cv2.flip(crop, 1) if index % 2 else crop for index, crop in enumerate(crops_bgr)]
+
+
 def reframe(crops_bgr: Sequence[Array], boxes_xyxy: Array) -> list[Array]:
     """Each crop cut again round a box, given in fractions of it. The box may reach outside."""
     framed = []
@@ -82,7 +87,7 @@ def _edges(grey: Array) -> Array:
     places = below.astype(np.intp) * SIDE_PX**2 + np.arange(SIDE_PX**2)
     channels.ravel()[places] = strength.ravel() - share_above
     channels.ravel()[places + SIDE_PX**2] = share_above
-    cells = _TO_CELLS @ channels @ _TO_CELLS.T
+    cells = _TO_CELLS @ (channels.reshape(-1, SIDE_PX) @ _TO_CELLS.T).reshape(-1, SIDE_PX, CELLS)
     cells[:2] += cells[ORIENTATIONS:]
     cells = cells[:ORIENTATIONS]
     # Contrast is evened out locally: a lamp or a sunlit roof must not drown the rest.

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from realtime.eigen.features import both_ways
 from realtime.eigen.model import BACKGROUND, Model, framed_coefficients, worth
 from realtime.eigen.parts import Lessons, Traffic, likeness
 from realtime.eigen.samples import decode
@@ -101,7 +102,7 @@ def _look_at(model: Model, example: Example) -> Reviewed | None:
     if not crops:
         return None
     key = int.from_bytes(hashlib.sha256(b"".join(example.crops)).digest()[:7])
-    z = framed_coefficients(model.eigen, model.framer, crops)
+    z = framed_coefficients(model.eigen, model.framer, both_ways(crops))
     looks = model.svm.apply(z).mean(axis=0)
     return Reviewed(key, example.label, example.relative_size, z @ _metric(model), looks)
 

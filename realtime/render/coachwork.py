@@ -143,27 +143,36 @@ def car_with_trailer(body: Body, random: Random) -> list[Unit]:
 
 def van(body: Body, random: Random) -> list[Unit]:
     shape, half, width, paint = Shape(), body.length_m / 2, body.width_m, _paint(body)
-    waist, eaves = 1.22, min(1.98, body.height_m - 0.1)
+    waist, bonnet, rake = {
+        "low_van": (1.2, random.uniform(0.7, 1.0), random.uniform(0.5, 0.85)),
+        "small_van": (1.06, random.uniform(0.85, 1.05), random.uniform(0.65, 0.8)),
+        "minibus": (1.15, random.uniform(0.25, 0.8), random.uniform(0.4, 0.7)),
+    }.get(body.style, (1.22, 0.75, 0.75))
+    eaves = min(1.98, body.height_m - 0.1)
     _lower_body(shape, body, waist, random)
     rings = [
-        ring(0.04 - half, half - 0.75, width - 0.03, waist - 0.08, 0.12),
-        ring(0.08 - half, half - 1.5, width - 0.2, eaves, 0.1),
-        ring(0.14 - half, half - 1.95, width - 0.42, body.height_m, 0.1),
+        ring(0.04 - half, half - bonnet, width - 0.03, waist - 0.08, 0.12),
+        ring(0.08 - half, half - bonnet - rake, width - 0.2, eaves, 0.1),
+        ring(0.14 - half, half - bonnet - rake - 0.45, width - 0.42, body.height_m, 0.1),
     ]
     hold = shape.loft(2, rings, paint)
     hold.mark([FRONT], (0, 1), (0.1, 0.94), GLASS)
-    hold.mark(FLANKS, (0.015, 0.22), (0.14, 0.88), GLASS)
+    hold.mark(FLANKS, (0.015, 0.28 if body.style == "small_van" else 0.22), (0.14, 0.88), GLASS)
     for seam in (0.26, 0.56):
         hold.mark(FLANKS, (seam, seam + 0.004), (0, 1), _darker(paint))
     hold.mark([REAR], (0.492, 0.508), (0, 1), _darker(paint, 0.4))
     hold.mark([3, 5], (0, 1), (0, 0.3), TAIL_LAMP)
-    if random.random() < 0.6:
+    if body.style == "minibus":
+        hold.mark([REAR], (0.06, 0.94), (0.25, 0.82), GLASS)
+        for start in (0.27, 0.51, 0.75):
+            hold.mark(FLANKS, (start, start + 0.21), (0.2, 0.85), GLASS)
+    elif random.random() < 0.6:
         hold.mark_pair(REAR, (0.08, 0.46), (0.25, 0.82), GLASS)
-    if random.random() < 0.5:
+    if body.style != "minibus" and random.random() < 0.5:
         _lettering(hold, FLANKS, (0.34, 0.92), (0.3, 0.7), random)
     for rib in (0.2, 0.4, 0.6, 0.8):
         hold.mark_top((0.1, 0.95), (rib - 0.01, rib + 0.01), _darker(paint, 0.85))
-    _mirrors(shape, half - 1.15, waist + 0.05, width + 0.08, 0.26)
+    _mirrors(shape, half - bonnet - 0.4, waist + 0.05, width + 0.08, 0.26)
     return [(0.0, shape)]
 
 

@@ -3,7 +3,7 @@
 from benchmarks.accuracy import score
 from tests import needs
 
-RECORDED = {"f1": 0.985, "class_accuracy": 0.950, "group_recall": 0.970}
+RECORDED = {"f1": 0.985, "class_accuracy": 0.962, "group_recall": 0.970}
 # Another processor or library release rounds differently, which moves a vehicle or two. One
 # lorry is 0.013 of group recall.
 ROUNDING = {"f1": 0.004, "class_accuracy": 0.005, "group_recall": 0.015}
