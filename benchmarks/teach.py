@@ -3,7 +3,8 @@
 python -m benchmarks.teach ../shared
 
 Each clip is typed by a model taught from 100 vehicles of the other three, taken least certain
-first, as the review page offers them.
+first, as the review page offers them. The shipped model leaves few errors there, so the same is
+then done with the crops on their sides, which stands in for a view that it has never seen.
 """
 
 import runpy
@@ -12,6 +13,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from zoneinfo import ZoneInfo
+
+import cv2
 
 from realtime import shipped
 from realtime.eigen.features import both_ways
@@ -55,9 +58,12 @@ def errors(model: Model, vehicles: Sequence[Example]) -> int:
     return sum(verdict(model, vehicle).vehicle_class != vehicle.label for vehicle in vehicles)
 
 
-def main(shared: Path) -> None:
-    model = Model.load(shipped.MODEL)
-    clips = {clip: labelled_vehicles(shared, clip, model) for clip in CLIPS}
+def on_its_side(vehicle: Example) -> Example:
+    turned = (cv2.rotate(decode(jpeg), cv2.ROTATE_90_CLOCKWISE) for jpeg in vehicle.crops)
+    return vehicle._replace(crops=[cv2.imencode(".jpg", crop)[1].tobytes() for crop in turned])
+
+
+def take_turns(model: Model, clips: dict[str, list[Example]]) -> None:
     before = taught = adopted = 0
     for clip, tested in clips.items():
         others = [vehicle for name in CLIPS if name != clip for vehicle in clips[name]]
@@ -74,6 +80,14 @@ def main(shared: Path) -> None:
         )
     print(f"Of {before} errors, the taught models remove {before - taught}.")
     print(f"Those that were adopted remove {before - adopted}.")
+
+
+def main(shared: Path) -> None:
+    model = Model.load(shipped.MODEL)
+    clips = {clip: labelled_vehicles(shared, clip, model) for clip in CLIPS}
+    take_turns(model, clips)
+    print("\nOn their sides:")
+    take_turns(model, {clip: list(map(on_its_side, found)) for clip, found in clips.items()})
 
 
 if __name__ == "__main__":

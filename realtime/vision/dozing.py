@@ -9,7 +9,7 @@ from realtime.vision.shots import Shot
 # Nothing crosses the whole zone between two glances, and the frames between are kept in case.
 GLANCE_S = 0.45
 # The background must still follow the light.
-UPKEEP_S = 3.0
+UPKEEP_S = 5.0
 # A glance averages 16 pixels, so this many grey levels is far above noise; and this many
 # changed values is less than a bicycle.
 STIR_LEVELS = 12
