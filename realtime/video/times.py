@@ -4,7 +4,7 @@ Each function gives every reading that the text allows, so that none is chosen s
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
@@ -22,10 +22,15 @@ EARLIEST_EPOCH_S = 1.3e9
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR = r"(?P<year>20\d\d)"
 _MONTH_NAME = rf"(?P<month>{'|'.join(MONTHS)})[a-z]*"
+# 1920x1080, 1440p, 25fps and 2000kbps describe the picture, though their digits could be a time.
+_NO_UNIT = r"(?![x\u00d7]\d{3}|[ _]x[ _]\d{3}|(?:[pik]|px|fps|hz|[km]b(?:ps|it)?)(?![a-z]))"
+_NO_SIZE = r"(?!(?:1024|1440|1600|1920|2048)[-_ ](?:768|900|1080|1200|1536)(?!\d))"
 _CLOCK = (
     r"(?:[-_ .,]{0,3}|T|[ _]at[ _])"
+    rf"{_NO_SIZE}"
     r"(?P<hour>\d\d|(?<!\d)\d(?=[-_.:h]))(?P<mark>[-_.:h ]?)(?P<minute>\d\d)"
     r"(?:(?:(?P=mark)|m)(?P<second>\d\d)s?(?:\.?(?P<milli>\d{3})\d{0,3})?)?(?!\d)"
+    rf"{_NO_UNIT}"
     r"(?:\s?(?P<half>[ap])m(?![a-z]))?"
     r"(?P<zone>Z(?![a-z])|[-_ ]?(?:UTC|GMT)(?![-+a-z])|(?:UTC|GMT)?[-+][01]\d:?(?:00|30|45)(?!\d))?"
 )
@@ -40,6 +45,37 @@ NAME_PATTERNS = [
         rf"(?P<day>\d\d?)(?P<either>[-_.])(?P<month>\d\d?)[-_.]{_YEAR}",
         rf"(?P<day>\d\d)(?P<either>)(?P<month>\d\d){_YEAR}",
     )
+]
+
+# A typed start must match these as a whole: a lenient parser finds a wrong time in 8.45pm.
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = rf"\b({'|'.join(WEEKDAYS)})(?:s|r|rs|(?:s|nes|rs|ur)?day)?\b\.?"
+_FULL_YEAR = r"(?P<year>19[7-9]\d|20\d\d)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_GAP = r"(?:[-/.]|\.? )?"
+_TYPED_DATES = (
+    rf"{_FULL_YEAR}[-/.: ](?P<month>\d\d?)[-/.: ]{_DAY}",
+    rf"{_FULL_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+    rf"{_FULL_YEAR}{_GAP}{_MONTH_NAME}{_GAP}{_DAY}",
+    rf"{_DAY}{_GAP}{_MONTH_NAME}{_GAP}{_FULL_YEAR}",
+    rf"{_DAY}{_GAP}{_MONTH_NAME}{_GAP}(?P<year>\d\d)(?![-\d])",  # not 16 May 08-10-00
+    rf"{_MONTH_NAME}{_GAP}{_DAY}[-/. ]{_FULL_YEAR}",
+    rf"(?P<day>\d\d?)(?P<either>[-/. ]|\. )(?P<month>\d\d?)(?P=either){_FULL_YEAR}",
+)
+_TYPED_CLOCK = (
+    r"(?P<hour>\d\d?)(?:(?P<mark>[-:.h ]?)(?P<minute>\d\d)"
+    r"(?:(?:(?P=mark)|m)(?P<second>\d\d)(?P<fraction>\.\d+)?s?|m)?|(?=h| ?[ap]\.?m))"
+    r"(?: ?(?P<half>[ap])\.?m\.?| ?(?:h|hrs|hours))?"
+)
+_TYPED_ZONE = (
+    r"(?: ?(?P<offset>(?:utc|gmt) ?[-+]\d\d?(?::?\d\d)?|[-+]\d\d?:?\d\d|\+\d\d?|(?<=:\d\d)-\d\d?)"
+    r"| ?(?P<name>z|utc|gmt|[a-z]{2,4}t|msk|wib))?"
+)
+TYPED_PATTERNS = [
+    *(rf"{date}(?:[- t]|(?<=\d{{8}})){_TYPED_CLOCK}{_TYPED_ZONE}" for date in _TYPED_DATES),
+    *(rf"{_TYPED_CLOCK}{_TYPED_ZONE} {date}" for date in _TYPED_DATES),
+    *(rf"{_TYPED_CLOCK} {date}(?= ){_TYPED_ZONE}" for date in _TYPED_DATES),
+    rf"{_MONTH_NAME} {_DAY} (?=\d+:){_TYPED_CLOCK}{_TYPED_ZONE} {_FULL_YEAR}",  # as `date` prints
 ]
 
 
@@ -65,7 +101,7 @@ def instants(clock: datetime, zone: tzinfo) -> list[datetime]:
 
 
 def typed_time(text: str, zone: ZoneInfo) -> datetime:
-    clock, zone_name = _typed_clock(text)
+    clock, zone_name = _typed_clock(text, zone)
     readings = instants(clock, zone)
     if zone_name and readings:
         readings = [each for each in readings if each.astimezone(zone).tzname() == zone_name]
@@ -85,44 +121,77 @@ def typed_time(text: str, zone: ZoneInfo) -> datetime:
     return readings[0]
 
 
-def _typed_clock(text: str) -> tuple[datetime, str | None]:
-    from dateutil import parser  # slow to import, and most runs have no --start
-
-    # dateutil reads UTC+1 as an hour behind, and 8.30 as a number.
-    tidy = re.sub(r"(?i)\s*(UTC|GMT)\s*(?=[-+]\d)", " ", text.strip()).replace("_", " ")
-    tidy = re.sub(r"(?<=[\sT])(\d\d?)[.h](\d\d)\.(\d\d)(?![\d.])", r"\1:\2:\3", tidy)
-    tidy = re.sub(r"(?<=[\sT])(\d\d?)[.h](\d\d)(?![\d.m])", r"\1:\2", tidy)
-    tidy = re.sub(r"(?<=\d{4}-\d\d-\d\d[\sT])(\d\d)-(\d\d)-(\d\d)", r"\1:\2:\3", tidy)
-    tidy = re.sub(r"^(\d{4}):(\d\d):(\d\d) ", r"\1-\2-\3 ", tidy)
-    names: list[str | None] = [None]
-
-    def zone_for(name: str | None, offset_s: int | None) -> tzinfo | None:
-        if offset_s is not None:
-            return timezone(timedelta(seconds=offset_s))
-        names.append(name)
-        return None
-
-    def read(day_first: bool, default: datetime) -> datetime:
-        return parser.parse(tidy, default=default, dayfirst=day_first, tzinfos=zone_for)
-
-    try:
-        clock = read(False, datetime(2000, 1, 1, 0))
-        clock.utcoffset()  # raises for an impossible offset
-        # With a two-digit year and no month name, any of the three numbers could be the year.
-        spelt = str(clock.year) in tidy or re.search(rf"(?i)\d[- ]?{MONTHS[clock.month - 1]}", tidy)
-        complete = spelt and clock == read(False, datetime(2004, 3, 2, 1))
-        year_first = re.match(rf"\D*{clock.year}|.*\b{clock.year}[-/.]\d\d?[-/.]\d", tidy)
-        other = clock if year_first else read(True, datetime(2000, 1, 1))
-    except (ValueError, OverflowError):
-        raise UserError(f"cannot read the start time {text!r}; write it {EXAMPLE}") from None
-    if not complete or clock.year < 1970:
-        raise UserError(f"the start time {text!r} needs a full date and a time, {EXAMPLE}")
-    if other != clock:
+def _typed_clock(text: str, zone: ZoneInfo) -> tuple[datetime, str | None]:
+    """The one reading of the text, and the name of its zone if it has one."""
+    tidy = re.sub(r"(?<=:\d\d:\d\d),(?=\d{3}\b)", ".", text.lower()).replace("_", " ")
+    weekdays = set(re.findall(_WEEKDAY, tidy))
+    tidy = " ".join(re.sub(rf"{_WEEKDAY}|\b(?:at|on|the|of)\b| - |[,@()]", " ", tidy).split())
+    matches = [match for pattern in TYPED_PATTERNS if (match := re.fullmatch(pattern, tidy))]
+    if not matches:
         raise UserError(
-            f"the start time {text!r} could be in {other:%B} or {clock:%B}; "
-            f"write '{other:%Y-%m-%d %H:%M}' or '{clock:%Y-%m-%d %H:%M}'"
+            f"cannot read the start time {text!r}; it needs a full date and a time, {EXAMPLE}"
         )
-    return clock, names[-1]
+    readings = {clock: match for match in matches for clock in _typed_readings(match)}
+    if not readings:
+        raise UserError(
+            f"cannot read the start time {text!r}, as there is no such date or time; "
+            f"write it {EXAMPLE}"
+        )
+    clocks = [clock for clock in readings if weekdays <= {WEEKDAYS[clock.weekday()]}]
+    if not clocks:
+        raise UserError(
+            f"the start time {text!r} has the wrong day of the week, "
+            f"as {next(iter(readings)):%d %B %Y is a %A}; correct the day or the date"
+        )
+    clock, match = clocks[0], readings[clocks[0]]
+    if len(clocks) > 1:
+        other = clocks[1]
+        part = "%B" if clock.month != other.month else "%Y"
+        raise UserError(
+            f"the start time {text!r} could be in {clock:{part}} or {other:{part}}; "
+            f"write '{clock:%Y-%m-%d %H:%M}' or '{other:%Y-%m-%d %H:%M}'"
+        )
+    if _may_be_span(match, clock, zone):
+        raise UserError(
+            f"the start time {text!r} could end in a second time or a UTC offset; "
+            f"write '{clock:%Y-%m-%d %H:%M}' or {clock.isoformat()}"
+        )
+    return clock, None if clock.tzinfo or not match["name"] else match["name"].upper()
+
+
+def _typed_readings(match: re.Match[str]) -> Iterator[datetime]:
+    year, month, day = int(match["year"]), _month(match["month"]), int(match["day"])
+    hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
+    if (match["half"] == "a" and hour > 12) or (match["half"] == "p" and hour == 0):
+        return
+    if match["half"] and hour <= 12:
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
+    if year < 100 and match["mark"] == " ":
+        return  # in '16 May 08 10 00' the year may be missing
+    year += 2000 if year < 100 else 0
+    fraction = timedelta(seconds=float(match["fraction"] or 0))
+    for order in [(month, day), (day, month)] if "either" in match.groupdict() else [(month, day)]:
+        with suppress(ValueError):
+            yield datetime(year, *order, hour, minute, second, tzinfo=_typed_zone(match)) + fraction
+
+
+def _typed_zone(match: re.Match[str]) -> tzinfo | None:
+    if offset := re.search(r"([-+])(\d\d?):?(\d\d)?$", match["offset"] or ""):
+        return datetime.strptime(f"{offset[1]}{offset[2]:0>2}{offset[3] or '00'}", "%z").tzinfo
+    return UTC if match["name"] in ("z", "utc", "gmt") else None
+
+
+def _may_be_span(match: re.Match[str], clock: datetime, zone: ZoneInfo) -> bool:
+    """08:30-09:00 is half an hour, unless it is ISO 8601 or the zone is nine hours behind."""
+    offset = clock.utcoffset()
+    if offset is None or match["second"] or re.search(r"\dt\d|utc|gmt|z", match.string):
+        return False
+    later = -offset > timedelta(hours=clock.hour, minutes=clock.minute)
+    return later and clock.astimezone(zone).utcoffset() != offset
+
+
+def _month(text: str) -> int:
+    return MONTHS.index(text.lower()) + 1 if text.isalpha() else int(text)
 
 
 def name_time(path: Path) -> NameTime | None:
@@ -144,11 +213,7 @@ def _time_in(name: str) -> NameTime | None:
         return None  # spares most runs compiling the patterns
     for pattern in NAME_PATTERNS:
         for match in re.finditer(pattern, name, re.IGNORECASE):
-            month = match["month"].lower()
-            day, month = (
-                int(match["day"]),
-                MONTHS.index(month) + 1 if month in MONTHS else int(month),
-            )
+            day, month = int(match["day"]), _month(match["month"])
             day_first = _clock(match, month, day)
             month_first = _clock(match, day, month) if "either" in match.groupdict() else day_first
             if day_first or month_first:

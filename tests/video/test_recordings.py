@@ -1,7 +1,8 @@
 """Several files as one recording, and when it started."""
 
+import random
 import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -215,6 +216,13 @@ def test_files_across_the_changes_of_the_clocks(tmp_path):
     assert (source.duration_s, numbers(source)) == (pytest.approx(10), list(range(100)))
 
 
+@pytest.mark.parametrize(
+    "picture", ["1920x1080", "1920 x 1080", "1920_1080", "1440p", "1440P60", "2000kbps"]
+)
+def test_a_picture_format_after_a_date_is_not_a_time(tmp_path, picture):
+    assert opened(clip(tmp_path / f"2026-05-16 {picture}.mp4", 3)).start is None
+
+
 def test_a_counter_after_a_date_is_not_a_time(tmp_path):
     assert opened(clip(tmp_path / "VID_20240506_0001.mp4", 3)).start is None
     assert opened(clip(tmp_path / "cam_20240506_0015.mp4", 3)).start.minute == 15
@@ -244,6 +252,10 @@ def test_a_counter_after_a_date_is_not_a_time(tmp_path):
         ("PXL_20240506_083015250", "2024-05-06T08:30:15.250000+00:00"),
         ("cam-1714984215", "2024-05-06T08:30:15+00:00"),
         ("2024-05-06", None),
+        ("2024-05-06_0830_1440p", "2024-05-06T08:30:00"),
+        ("2024-05-06_0830_x264", "2024-05-06T08:30:00"),
+        ("2024-05-06_08-30-25fps", "2024-05-06T08:30:00"),
+        ("2024-05-06 0830pm", "2024-05-06T20:30:00"),
         ("GX010123", None),
         ("road_1920x1080_2024", None),
         ("20241340_083015", None),
@@ -263,11 +275,42 @@ def test_times_in_names(name, expected):
         *("2024/05/16 08h30", "20240516_083000", "2024-05-16_08-30-00", "2024:05:16 08:30:00"),
         *("2024-05-16 07:30Z", "2024-05-16 09:30+02:00", "2024-05-16 09:30 UTC+2"),
         *("2024-05-16 08:30 BST", "2024-05-16 07:30 GMT", "08:30 16 may 2024", "16-May-24 08:30"),
-        "2024-05-16 0830",
+        *("2024-05-16 0830", "8.30am 16 May 2024", "8.30 16 May 2024", "16-05-2024 08-30-00"),
+        *("0830hrs on Thu the 16th of May, 2024", "Thu May 16 08:30:00 BST 2024", "202405160830"),
+        *("7:30 16/05/2024 UTC", "2024-05-16T02:30-05:00", "Thu, 16 May 2024 08:30:00 +0100"),
     ],
 )
 def test_starts_as_people_type_them(text):
     assert typed_time(text, LONDON) == typed_time("2024-05-16T08:30+01:00", LONDON)
+
+
+def test_any_spelling_of_a_start_is_read_rightly_or_refused():
+    dates = (
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%Y %b %d", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y"),
+        *("%m/%d/%Y", "%d %m %Y", "{d} %B %Y", "{d}th %b %Y", "%B {d}, %Y", "%d-%b-%y", "%d%b%Y"),
+        *("%A {d} %B %Y", "%a %d/%m/%Y", "{d} %b %y"),
+    )
+    clocks = (
+        *("%H:%M", "{H}.%M", "%H%M", "{H}h%M", "%H-%M", "%H-%M-%S", "%H.%M.%S", "%H:%M:%S"),
+        *("%H%M%S", "%H %M %S", "{I}.%M%p", "{I}:%M %p", "{I}%M%p", "{I}.%M.%S %p", "%H%Mhrs"),
+    )
+    incomplete = ("%d/%m/%y", "%y-%m-%d", "{d} %B", "%b {d}", "%d.%m", "%A")
+    orders = ("{0} {1}", "{0}, {1}", "{0} at {1}", "{0}_{1}", "{1} {0}", "{1} on {0}")
+    chance, read, tries = random.Random(0), 0, 5000
+    for _ in range(tries):
+        form = chance.choice(orders).format(
+            chance.choice(dates + incomplete), chance.choice(clocks)
+        )
+        moment = datetime(2020, 1, 1) + timedelta(seconds=chance.randrange(10 * 365 * 86_400))
+        moment = moment if "%S" in form else moment.replace(second=0)
+        text = moment.strftime(form.format(d=moment.day, H=moment.hour, I=moment.hour % 12 or 12))
+        try:
+            found = typed_time(text, LONDON)
+        except UserError:
+            continue
+        assert found.replace(tzinfo=None) == moment, text
+        read += 1
+    assert read > 0.6 * tries  # a quarter are incomplete, and some could be either month
 
 
 def test_a_start_that_begins_with_the_year_has_the_month_next():
@@ -288,6 +331,9 @@ def test_a_start_that_begins_with_the_year_has_the_month_next():
         ("16/05/24 08:30", "full date"),
         ("2024-02-30 08:30", "cannot read"),
         ("2024-05-16 08:30+99:00", "cannot read"),
+        ("Friday 16 May 2024 08:30", "is a Thursday"),
+        ("2024-05-16 08:30-09:00", "a second time or a UTC offset"),
+        ("2024-05-16 20:30am", "no such date or time"),
         ("soon", "cannot read"),
         ("", "cannot read"),
     ],
