@@ -76,6 +76,14 @@ def test_the_default_tolerance(manual, counted, seconds, passes):
         "Interval,Volume\n08:00 - 08:14,22\n08:15 - 08:29,33\n08:30 - 08:44,\n",
         "Time ending,Volume\n8.15,22\n8.30,33\n",
         "date,time,count\n,hh:mm,vehicles\n46146,08:00,2.2E+01\n46146,08:15,33\n",
+        "Time,Cars,HGV,HGV (%),% HGV,HGV share,Total (PCU)\n08:00,20,2,9,9%,0.09,24.6\n"
+        "08:15,33,0,0,0%,0,33\n",
+        "Time,Cars,HGV,HGV\n,no.,no.,%\n08:00,20,2,9\n08:15,33,0,0\n",
+        "Time,Total,HGV (%)\n08:00,22,9\n08:15,33,0\n",
+        "Time,Cars,HGV,Peds,Total\n08:00,20,2,5,27\n08:15,33,0,1,34\n",
+        "Site,Day,Line,Dir,Time,Count\nA,Mon,main,SB,08:00,22\nA,Mon,main,SB,08:15,33\n"
+        "A,Mon,main,SB,Total,55\n",
+        "Time,Count,Notes\n08:00,22,total standstill\n08:15,33,\n",
         "offset_s,count\n0,22\n900,33\n",
         "start,lane,count\n08:00,1,20\n08:00,2,2\n08:15,1,33\n",
     ],
@@ -97,6 +105,59 @@ def test_a_workbook_is_read(survey, tmp_path):
     book.active.append([date(2026, 5, 4), time(8, 15), 33, 0])
     book.save(tmp_path / "manual.xlsx")
     assert figures(validate(survey, tmp_path / "manual.xlsx"), "By class") == [(53, 50), (2, 2)]
+
+
+def by_class(comparison):
+    (table,) = (table for table in comparison.tables if table.title == "By class")
+    return {row[1:3]: row[3] for row in table.rows if row[3]}
+
+
+TWO_WAYS = {("southbound", "car"): 20, ("southbound", "truck"): 2, ("northbound", "car"): 7}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "High Street\n,Northbound,,Southbound,\nTime,Car,HGV,Car,HGV\n08:00,7,0,20,2\n",
+        "Time,Northbound,,Southbound,\n,Car,OGV1,Car,OGV1\n,-,-,-,-\n08:00,7,0,20,2\n",
+        ",NB,NB,SB,SB\nTime,Car,HGV,Car,HGV\n,veh,veh,veh,veh\n08:00,7,0,20,2\n",
+        ",Car,,HGV,\nTime,NB,SB,NB,SB\n08:00,7,20,0,2\n",
+        ",NB,SB,\nTime,Car,Cars,HGV\n08:00,7,20,2\n",
+        ",NB,,,SB,,,\nTime,Car,HGV,Total,Car,HGV,Total,Total\n08:00,7,0,7,20,2,22,29\n",
+        ",NB,,SB,,Two-way,\nTime,Car,HGV,Car,HGV,Car,HGV\n08:00,7,0,20,2,27,2\n",
+        "NB,,,,SB,,\nTime,Car,HGV,,Time,Car,HGV\n08:00,7,0,,08:00,20,2\n",
+        "Time,Cars (NB),Cars (SB),Southbound HGV\n08:00,7,20,2\n",
+        "A40 southbound\nTime,Car,HGV\n08:00,20,2\nTotal,20,2\n\n"
+        "Direction:,Northbound\nTIME,Car,hgv\n08:00,7,0\n",
+        "Time,Car,HGV\nSouthbound\n08:00,20,2\nNorthbound\n08:00,7,0\n",
+    ],
+)
+def test_directions_in_headings_and_titles(survey, tmp_path, text):
+    assert by_class(compare(survey, tmp_path, text)) == TWO_WAYS
+
+
+def test_swapped_directions_in_merged_cells_fail(survey, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Time", "Northbound", None, "Southbound"])
+    book.active.append([None, "Car", "HGV", "Car", "HGV"])
+    book.active.append([time(8), 20, 2, 0, 0])
+    for cells in ("A1:A2", "B1:C1", "D1:E1"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "manual.xlsx")
+    comparison = validate(survey, tmp_path / "manual.xlsx")
+    assert not comparison.passed
+    assert figures(comparison, "By direction") == [(0, 22), (22, 0)]
+
+
+def test_columns_that_are_not_counts_are_named(survey, tmp_path):
+    comparison = compare(survey, tmp_path, "Time,Total,HGV (%)\n08:00,22,9\n")
+    assert comparison.notes == ["Not numbers of vehicles, so not compared: HGV (%)."]
+
+
+def test_an_xls_file_is_to_be_saved_again(survey, tmp_path):
+    (tmp_path / "manual.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504))
+    with pytest.raises(UserError, match="save it as XLSX or CSV"):
+        validate(survey, tmp_path / "manual.xls")
 
 
 @pytest.mark.parametrize("name", ["events.csv", "counts.csv"])
@@ -147,6 +208,17 @@ def test_times_of_day_run_past_midnight(tmp_path):
         ("start,count\n08:00,20\n17:00,20\n", "add an 'end' column"),
         ("start,direction,count\n08:00,east,1\n", "use southbound, northbound"),
         ("start,line,count\n08:00,Mill Lane,1\n", "no line 'Mill Lane'; use main"),
+        ("time,car,van,car,van\n08:00,1,2,3,4\n", "'car' and 'car' cannot be told apart"),
+        (",In,,Out,\ntime,car,van,car,van\n08:00,1,2,3,4\n", "'In / car' and 'Out / car' cannot"),
+        (",,NB,,,SB,\ntime,car,van,bus,car,van,bus\n08:00,1,2,3,4,5,6\n", "'car' has no direction"),
+        (",EB,WB\ntime,car,car\n08:00,1,2\n", "'EB' is not a direction there"),
+        ("time,NB,,SB,\n,car,tram,car,tram\n08:00,1,2,3,4\n", "'tram' is not a class"),
+        ("Time,Total,HGV\n08:00,22,2\n", "row 2: 'Total' is 22 but its classes add up to 2"),
+        (",NB,,SB,\nTime,Total,HGV,Total,HGV\n08:00,0,0,22,2\n", "'SB / Total' is 22"),
+        ("Time,HGV (%)\n08:00,9\n", "is not a number of vehicles"),
+        ("Time,Flow (veh/h)\n08:00,88\n", "is not a number of vehicles"),
+        ("Up\ntime,car\n08:00,2\nDown\ntime,car\n08:00,3\n", "apart with a 'direction'"),
+        ("SB\ntime,car\n08:00,2\nNB\ntime,bus,car\n08:00,3,1\n", "different headings"),
         ("start,count\n2025-05-04 08:00,1\n", "did not observe"),
     ],
 )

@@ -92,6 +92,9 @@ class _Comparer:
     def compare(self) -> Comparison:
         cells = self._vehicle_cells() if self.manual.per_vehicle else self._interval_cells()
         self._note_other_directions(cells)
+        if self.manual.derived:
+            headings = ", ".join(self.manual.derived)
+            self.notes.append(f"Not numbers of vehicles, so not compared: {headings}.")
         groups = self._class_groups()
         by_cell: dict[Cell, Pair] = {}
         by_class: dict[tuple[tuple[Way, ...], Classes], list[Pair]] = defaultdict(list)

@@ -10,16 +10,15 @@ from typing import NamedTuple
 from realtime.errors import UserError
 from realtime.survey.schemes import Scheme
 from realtime.survey.store import Survey
-from realtime.survey.validation.names import Classes, Names, Way
+from realtime.survey.validation.layout import Heading, read_layout
+from realtime.survey.validation.names import TIME_ROLES, WIDE_ROLES, Classes, Names, Way
 from realtime.survey.validation.sheet import Line, plain, read_sheet
 from realtime.survey.validation.times import Typed, clock_times, offsets
 
-TIME_ROLES = ("start", "end", "offset")
-WIDE_ROLES = ("class count", "direction count")
 TIME_RANGE = re.compile(
     r"(.*\d[:.]\d\d(?: ?[ap]m)?|\d{4}) ?(?:-|\u2013|to) ?(\d\d?[:.]?\d\d.*)", re.I
 )
-SUMMARY_ROW = re.compile(r"((grand|sub|hour|hourly|daily) ?)?(totals?|sum|average|mean)\b")
+PEDESTRIANS = re.compile(r"\bped(estrian)?s?\b", re.I)
 DAY_S = 86_400
 LONGEST_INTERVAL_S = 3600  # starts further apart than this are separate counts
 
@@ -36,6 +35,7 @@ class Entry(NamedTuple):
 class ManualCount(NamedTuple):
     per_vehicle: bool
     entries: list[Entry]
+    derived: list[str]  # headings of columns left out, as they are not numbers of vehicles
 
 
 def read_manual(path: Path, survey: Survey, scheme: Scheme) -> ManualCount:
@@ -45,9 +45,9 @@ def read_manual(path: Path, survey: Survey, scheme: Scheme) -> ManualCount:
         roles = [role for cell in cells if cell.strip() and (role := names.role(cell))]
         return len(roles) if set(roles) & {*TIME_ROLES, "date"} else 0
 
-    header, *lines = read_sheet(path, known_headings)
+    sheet = read_sheet(path, known_headings)
     try:
-        return _Reader(survey, names, header, lines).read()
+        return _Reader(survey, names, *read_layout(sheet, names)).read()
     except UserError as error:
         garbled = "; a name is garbled, so save it as CSV UTF-8" if "\ufffd" in str(error) else ""
         raise UserError(f"{path}: {error}{garbled}") from None
@@ -62,23 +62,26 @@ def _number(text: str) -> int | None:
 
 
 class _Reader:
-    def __init__(self, survey: Survey, names: Names, header: Line, lines: list[Line]) -> None:
-        self.survey, self.names, self.header = survey, names, header.cells
-        first = list(filter(None, lines[0].cells)) if lines else []
-        if not any(re.search(r"\d", cell) or names.classes(cell) for cell in first):
-            lines = lines[1:]  # units, under the headings
-        self.lines = [
-            line for line in lines if line.cells != header.cells and not self._is_remark(line)
-        ]
-        roles = [names.role(cell) if cell else None for cell in header.cells]
-        self.wide = {index: role for index, role in enumerate(roles) if role in WIDE_ROLES}
+    def __init__(
+        self, survey: Survey, names: Names, headings: list[Heading], lines: list[Line]
+    ) -> None:
+        self.survey, self.names, self.headings, self.lines = survey, names, headings, lines
+        self.header = [heading.text for heading in headings]
+        roles = [heading.role for heading in headings]
+        self.wide = [index for index, role in enumerate(roles) if role in WIDE_ROLES]
+        self.totals = [i for i, role in enumerate(roles) if role == "count" and self.wide]
+        self.derived = [heading.text for heading in headings if heading.role == "derived"]
         self.columns: dict[str, int] = {}
         for index, role in enumerate(roles):
-            if role in (None, "ignored", *WIDE_ROLES) or not any(self._column(index)):
+            if role in (None, "ignored", "derived", *WIDE_ROLES) or not any(self._column(index)):
+                continue
+            if index in self.totals:
                 continue
             if role == "date" and not any(re.search(r"\d", cell) for cell in self._column(index)):
                 continue  # the day of the week
             if role in self.columns:
+                if self._column(index) == self._column(self.columns[role]):
+                    continue  # tables side by side, each with its times
                 twice = f"'{self.header[self.columns[role]]}' and '{self.header[index]}'"
                 raise UserError(f"the columns {twice} mean the same; remove or rename one")
             self.columns[str(role)] = index
@@ -96,14 +99,10 @@ class _Reader:
         ]
 
     def read(self) -> ManualCount:
-        if len(set(self.wide.values())) > 1:
-            raise UserError(
-                "it has columns of both classes and directions; add a 'direction' column"
-            )
         if self.wide and self.other_numbers:
             self.names.require_classes(self.other_numbers[0])
         if not self.per_vehicle:
-            counts = list(self.wide) or [self.columns["count"]]
+            counts = self.wide or [self.columns["count"]]
             # A row left blank was not counted, which is not a count of nought.
             self.lines = [line for line in self.lines if any(line.cells[i] for i in counts)]
             self._fill_down("start", "end", "line", "direction")
@@ -113,30 +112,25 @@ class _Reader:
         spans = self._spans()
         entries, seen = [], dict[object, int]()
         ways, classes = cache(self.names.ways), cache(self.names.require_classes)
+        role = cache(self.names.role)
         for line, span in zip(self.lines, spans, strict=True):
             try:
-                for direction, kind, vehicles in self._counts(line):
+                for direction, kind, lane, vehicles in self._counts(line):
                     way = ways(self._cell(line, "line"), direction)
-                    key = span, way, plain(kind), self._cell(line, "lane")
+                    key = span, way, plain(kind), lane
                     if not self.per_vehicle and seen.setdefault(key, line.number) != line.number:
-                        raise UserError(f"it counts the same as row {seen[key]}; keep one")
-                    if self.names.role(kind) != "ignored" if kind else True:
+                        raise UserError(
+                            f"it counts the same as row {seen[key]}; keep one, or tell them apart "
+                            "with a 'direction', 'line', 'lane' or 'date' column"
+                        )
+                    if role(kind) not in ("ignored", "derived"):
                         group = classes(kind) if kind else None
                         entries.append(Entry(line.number, *span, way, group, vehicles))
             except UserError as error:
                 raise UserError(f"row {line.number}: {error}") from None
         if not entries:
             raise UserError("it holds only pedestrians, which are not counted; list vehicles")
-        return ManualCount(self.per_vehicle, entries)
-
-    def _is_remark(self, line: Line) -> bool:
-        """A row of totals, or a note below the table."""
-        filled = [cell for cell in line.cells if cell]
-        if filled[0].startswith("# "):
-            return True
-        if any(SUMMARY_ROW.match(cell.casefold()) for cell in filled[:4]):
-            return not any(self.names.role(cell) in WIDE_ROLES for cell in filled[:1])
-        return len(filled) == 1 and not filled[0][0].isdigit() and not self.names.role(filled[0])
+        return ManualCount(self.per_vehicle, entries, self.derived)
 
     def _column(self, index: int) -> list[str]:
         return [line.cells[index] for line in self.lines]
@@ -154,25 +148,46 @@ class _Reader:
             for above, line in pairwise(self.lines):
                 line.cells[index] = line.cells[index] or above.cells[index]
 
-    def _counts(self, line: Line) -> list[tuple[str, str, int]]:
-        """Direction, class and number of vehicles."""
+    def _counts(self, line: Line) -> list[tuple[str, str, str, int]]:
+        """Direction, class, lane and number of vehicles."""
         for role in ("line", "direction", "class"):
             if role in self.columns and not self._cell(line, role):
                 raise UserError(f"its {role} is empty; fill it in")
-        direction, kind = self._cell(line, "direction"), self._cell(line, "class")
+        direction, kind, lane = (self._cell(line, role) for role in ("direction", "class", "lane"))
         if self.per_vehicle:
-            return [(direction, kind, 1)]
-        found = []
-        for index in self.wide or [self.columns["count"]]:
-            text, heading, holds = line.cells[index], self.header[index], self.wide.get(index)
-            vehicles = 0 if text in ("", "-", "\u2013") else _number(text)
-            if vehicles is None:
+            return [(direction, kind, lane, 1)]
+        counts = {i: self._count(line, i) for i in self.wide or [self.columns["count"]]}
+        self._check_totals(line, counts)
+        found = [(self.headings[index], vehicles) for index, vehicles in counts.items()]
+        return [(h.direction or direction, h.kind or kind, h.lane or lane, n) for h, n in found]
+
+    def _count(self, line: Line, index: int) -> int:
+        text = line.cells[index]
+        vehicles = 0 if text in ("", "-", "\u2013") else _number(text)
+        if vehicles is None:
+            raise UserError(
+                f"'{text[:40]}' under '{self.header[index]}' is not a count; use whole numbers"
+            )
+        return vehicles
+
+    def _check_totals(self, line: Line, counts: dict[int, int]) -> None:
+        """Classes that the file lacks are compared with nought, so it must hold every vehicle."""
+        if not self.totals or not self.headings[self.wide[0]].kind:
+            return
+        people = sum(
+            _number(cell) or 0
+            for cell, heading in zip(line.cells, self.header, strict=True)
+            if PEDESTRIANS.search(heading)
+        )
+        for index in self.totals:
+            total, way = _number(line.cells[index]) or 0, self.headings[index].direction
+            classed = sum(n for i, n in counts.items() if way in ("", self.headings[i].direction))
+            # A last column for both directions looks like part of the second one's merged cell.
+            if total > classed + people and total != sum(counts.values()):
                 raise UserError(
-                    f"'{text[:40]}' under '{heading}' is not a count; use whole numbers"
+                    f"'{self.header[index]}' is {total} but its classes add up to {classed}; "
+                    "add the missing classes, or remove the class columns to compare totals"
                 )
-            way = heading if holds == "direction count" else direction
-            found.append((way, heading if holds == "class count" else kind, vehicles))
-        return found
 
     def _spans(self) -> list[tuple[float, float]]:
         role = next(role for role in ("start", "offset", "end") if role in self.columns)
@@ -187,6 +202,11 @@ class _Reader:
         times = self._times([firsts, ends] if ends else [firsts], role)
         on_the_minute = all(time % 60 == 0 for time in times)
         if self.per_vehicle:
+            if self.derived and (ends or on_the_minute):
+                raise UserError(
+                    f"'{self.derived[0]}' is not a number of vehicles; "
+                    "give those of each interval in a 'count' column"
+                )
             if ends or (on_the_minute and self.other_numbers):
                 raise UserError("no column is named 'count'; give that name to the one with counts")
             return [(time, time) for time in times]

@@ -14,6 +14,9 @@ from realtime.survey.validation.sheet import plain
 Way = tuple[str, Direction]
 Classes = frozenset[str]
 
+TIME_ROLES = ("start", "end", "offset")
+WIDE_ROLES = ("class count", "direction count")
+COUNT_ROLES = ("count", *WIDE_ROLES)
 HEADINGS = {
     "date": "date, day, start date",
     "start": "start, time, start time, time start, from, time from, begin, interval, period, "
@@ -29,9 +32,15 @@ HEADINGS = {
     "count": "count, counts, total, totals, volume, vehicles, all vehicles, total vehicles, flow, "
     "manual, manual count, vehicle count, number of vehicles, quantity, qty, sum",
     # Figures that often sit beside the counts and are none of them.
-    "ignored": "pedestrian, pedestrians, peds, pcu, observed s, id, no, #, speed, notes, note",
+    "ignored": "pedestrian, pedestrians, peds, observed s, id, no, #, speed, notes, note",
 }
 ROLES = {name: role for role, names in HEADINGS.items() for name in names.split(", ")}
+# Figures worked out from counts, which are not numbers of vehicles.
+DERIVED = re.compile(
+    r"%|\b(per ?cent(age)?s?|pct|shares?|proportions?|ratio|pc[ue]s?|vph|mph|km/?h|kph)\b"
+    r"|(\bveh\w*\.? ?|\()(/|per) ?h"
+)
+COMPASS = re.compile(r"(north|south|east|west) ?bound|[nsew]b")
 OTHER_NAMES = {
     "car": "taxi, suv, pickup, passenger car, auto",
     "van": "light goods",
@@ -56,17 +65,38 @@ class Names:
 
     def role(self, heading: str) -> str | None:
         """What a column holds. Counts of one class or direction are 'class count' and so on."""
+        name, role = plain(heading), self._role(heading)
+        if role in (None, *COUNT_ROLES) and DERIVED.search(name) and name not in self._classes:
+            return "derived"
+        return "class count" if role is None and len(self.parts(heading)) > 1 else role
+
+    def parts(self, heading: str) -> list[str]:
+        """'Cars (NB)' and 'Northbound cars' name a direction and a class."""
+        words = re.sub(r"[()\[\]:,]", " ", plain(heading)).split()
+        for cut in range(1, len(words)):
+            halves = [" ".join(words[:cut]), " ".join(words[cut:])]
+            for direction, kind in (halves, halves[::-1]):
+                if self.classes(kind) and self.is_direction(direction):
+                    return [direction, kind]
+        return [heading]
+
+    def is_direction(self, typed: str) -> bool:
+        """One that the survey lacks is a direction too, so that it is refused by name."""
+        name = plain(typed)
+        return bool(name and (self._ways("", name) or COMPASS.fullmatch(name)))
+
+    def _role(self, heading: str) -> str | None:
         name = plain(heading)
         if name in ROLES:
             return ROLES[name]
         if self.classes(heading):
             return "class count"
-        if self._ways("", heading):
+        if self.is_direction(heading):
             return "direction count"
         bare = re.sub(r"\s*[(\[].*|[:*]$", "", name)  # 'Time (hh:mm)'
         if bare == name:
             return None
-        return "offset" if re.fullmatch(r"time ?\((s|sec|seconds)\)", name) else self.role(bare)
+        return "offset" if re.fullmatch(r"time ?\((s|sec|seconds)\)", name) else self._role(bare)
 
     def classes(self, typed: str) -> Classes | None:
         name = plain(typed)

@@ -19,11 +19,18 @@ MAX_UNPACKED_BYTES = 10 * MAX_BYTES
 MAX_COLUMNS = 200
 HEADER_WITHIN_ROWS = 50
 SEPARATORS = ",;\t|"
+OLD_EXCEL = b"\xd0\xcf\x11\xe0"  # how an XLS file begins, and an XLSX file with a password
 
 
 class Line(NamedTuple):
     number: int
     cells: list[str]
+
+
+class Sheet(NamedTuple):
+    titles: list[Line]
+    header: Line
+    lines: list[Line]
 
 
 def plain(name: str) -> str:
@@ -32,8 +39,8 @@ def plain(name: str) -> str:
     return " ".join(re.sub(r"[_\-\ufeff\u200b]", " ", name).split())
 
 
-def read_sheet(path: Path, known_headings: Callable[[Sequence[str]], int]) -> list[Line]:
-    """The header and the rows below it that hold anything, all of one width.
+def read_sheet(path: Path, known_headings: Callable[[Sequence[str]], int]) -> Sheet:
+    """The header, and the rows above and below it that hold anything, all of one width.
 
     The header is the row in which `known_headings` recognises most.
     """
@@ -44,6 +51,8 @@ def read_sheet(path: Path, known_headings: Callable[[Sequence[str]], int]) -> li
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
     if len(content) > MAX_BYTES:
         raise UserError(f"{path} is over {MAX_BYTES // 10**6} MB; compare a shorter period")
+    if content.startswith(OLD_EXCEL):
+        raise UserError(f"{path} is an XLS file or has a password; save it as XLSX or CSV")
     readings = _workbook(path, content) if content.startswith(b"PK\3\4") else _text(path, content)
     found = []
     for rows in readings:
@@ -58,10 +67,12 @@ def read_sheet(path: Path, known_headings: Callable[[Sequence[str]], int]) -> li
     if len(found) > 1 and content.startswith(b"PK\3\4"):
         raise UserError(f"{path} has counts on several sheets; save the one you mean as CSV")
     _, header, rows = max(found, key=lambda reading: reading[0])
-    tidied = (list(map(_tidy, row[:MAX_COLUMNS])) for row in rows[header:])
-    lines = [Line(number, cells) for number, cells in enumerate(tidied, header + 1) if any(cells)]
+    tidied = (list(map(_tidy, row[:MAX_COLUMNS])) for row in rows)
+    lines = [Line(number, cells) for number, cells in enumerate(tidied, 1) if any(cells)]
     width = max(len(line.cells) for line in lines)
-    return [Line(number, cells + [""] * (width - len(cells))) for number, cells in lines]
+    lines = [Line(number, cells + [""] * (width - len(cells))) for number, cells in lines]
+    at = sum(line.number <= header for line in lines)
+    return Sheet(lines[:at], lines[at], lines[at + 1 :])
 
 
 def _tidy(cell: str) -> str:
