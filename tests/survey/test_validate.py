@@ -72,6 +72,7 @@ def test_the_default_tolerance(manual, counted, seconds, passes):
         "start,count\n4 May 2026 08:00,22\n4 May 2026 08:15,33\n",
         "start,count\n2026-05-04T07:00:00Z,22\n2026-05-04T02:15:00-05:00,33\n",
         "start,count\n46146.333333,22\n46146.34375,33\n",
+        "Time,Cars/Taxis,Buses & Lorries\n08:00,20,2\n08:15,33,0\n",
         "Period,SB\n0800-0815,22\n0815-0830,33\n",
         "Interval,Volume\n08:00 - 08:14,22\n08:15 - 08:29,33\n08:30 - 08:44,\n",
         "Time ending,Volume\n8.15,22\n8.30,33\n",

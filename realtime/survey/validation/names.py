@@ -104,6 +104,9 @@ class Names:
             for singular in (form, form.removesuffix("s"), form.removesuffix("es")):
                 if singular in self._classes:
                     return self._classes[singular]
+        parts = re.split(r" ?[/&+] ?| and ", name)  # 'Cars/Taxis', 'Buses & coaches'
+        if len(parts) > 1 and all(known := [self.classes(part) for part in parts]):
+            return frozenset().union(*filter(None, known))
         return None
 
     def require_classes(self, typed: str) -> Classes:
