@@ -16,7 +16,17 @@ ADDRESS = "rtsp://viewer:s3cret\\'x@camera.invalid/stream"
 
 @pytest.mark.parametrize(
     "words",
-    [[ADDRESS], ["report", "DIR", ADDRESS], ["report", "DIR", f"--source={ADDRESS}"]],
+    [
+        [ADDRESS],
+        ["report", "DIR", ADDRESS],
+        ["report", "DIR", f"--source={ADDRESS}"],
+        ["serve", ADDRESS],
+        ["report", ADDRESS],
+        ["batch", ADDRESS],
+        ["count", "--config", ADDRESS],
+        ["count", "road.mp4", f"--start={ADDRESS}"],
+        ["count", "road.mp4", "--out", ADDRESS],
+    ],
 )
 def test_a_misplaced_address_keeps_its_password(words):
     with pytest.raises(UserError, match=r"camera\.invalid") as error:

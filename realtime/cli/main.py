@@ -33,13 +33,28 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message}; see '{self.prog} --help'")
 
 
+def value_of(word: str) -> str:
+    return word.partition("=")[2] if word.startswith("--") else word
+
+
 def without_passwords(message: str, words: Sequence[str]) -> str:
     """argparse repeats a word that it cannot place, and that may be a camera's address."""
     for word in sorted(words, key=len, reverse=True):
-        value = word.partition("=")[2] if word.startswith("--") else word
+        value = value_of(word)
         if (hidden := hide_password(value)) != value:
             message = message.replace(repr(value)[1:-1], hidden).replace(value, hidden)
     return message
+
+
+def check_addresses(words: Sequence[str], arguments: argparse.Namespace) -> None:
+    """Taken for a path or a time, an address would be printed or stored with its password."""
+    expected = [*getattr(arguments, "sources", ()), getattr(arguments, "scheduler", None)]
+    for value in map(value_of, words):
+        if "://" in value and value not in expected:
+            raise UserError(
+                f"{hide_password(value)} is an address, and does not belong there; give a camera "
+                "to 'count', or as 'source:' in a site file"
+            )
 
 
 def import_command(name: str) -> ModuleType:
@@ -69,6 +84,7 @@ def run_command(words: Sequence[str]) -> None:
         arguments = parser.parse_args(words)
     except UserError as error:
         raise UserError(without_passwords(str(error), words)) from None
+    check_addresses(words, arguments)
     arguments.run(arguments)
 
 

@@ -12,7 +12,10 @@ from realtime.jobs.spans import Still
 from realtime.overlay import Overlay, draw_learning
 from realtime.records import Frame, Step, View
 from realtime.video.address import is_live
-from realtime.video.writer import VideoWriter, check_suffix
+from realtime.video.writer import VideoWriter, check_suffix, comment_of
+
+# Marks a video as one that may be replaced.
+OVERLAY = "eigentraffic overlay"
 
 
 def check_video_path(path: Path, sources: Sequence[str]) -> None:
@@ -24,6 +27,11 @@ def check_video_path(path: Path, sources: Sequence[str]) -> None:
             raise UserError(
                 f"{path} would become part of the recording in that folder; save it elsewhere"
             )
+    if path.is_file() and path.stat().st_size and comment_of(path) != OVERLAY:
+        raise UserError(
+            f"--save-video would overwrite {path}, which may be a recording; "
+            "give another name, or delete that file"
+        )
 
 
 class Viewer:
@@ -33,7 +41,7 @@ class Viewer:
         self._window: Window | None = None
         with ExitStack() as opened:
             if video_path:
-                self._writer = opened.enter_context(VideoWriter(video_path))
+                self._writer = opened.enter_context(VideoWriter(video_path, OVERLAY))
             if show:
                 self._window = opened.enter_context(Window(live=job.source.live, stop=job.stop))
             self._opened = opened.pop_all()

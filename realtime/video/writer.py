@@ -10,6 +10,7 @@ import cv2
 
 from realtime.errors import UserError
 from realtime.records import Array
+from realtime.video.packets import open_file
 
 TICK_S = Fraction(1, 90_000)
 # Encoding would otherwise cost several times as much as counting.
@@ -24,10 +25,17 @@ def check_suffix(path: Path) -> None:
         raise UserError(f"cannot save video as {path.name}; end the name in .mp4")
 
 
+def comment_of(path: Path) -> str | None:
+    with suppress(av.FFmpegError), open_file(path) as container:
+        # Matroska keeps the names of its tags in capitals.
+        return container.metadata.get("comment") or container.metadata.get("COMMENT")
+    return None
+
+
 class VideoWriter:
     """The video starts at the first frame written, and keeps that frame's size."""
 
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, comment: str = "") -> None:
         self._path = Path(path).absolute()
         check_suffix(self._path)
         try:
@@ -37,6 +45,8 @@ class VideoWriter:
             raise self._failure(error.strerror) from None
         options = {} if self._path.suffix.lower() == ".mkv" else {"movflags": "+faststart"}
         self._container = av.open(str(self._path), "w", options=options)
+        if comment:
+            self._container.metadata["comment"] = comment
         self._stream = self._container.add_stream("libx264", USUAL_RATE, ENCODER_OPTIONS)
         self._first_s: float | None = None
         self._tick = -1
