@@ -22,6 +22,7 @@ COPIES = {
     "mirrored": ("hflip", 18),
     "half_size": ("scale=trunc(iw/4)*2:trunc(ih/4)*2", 18),
     "10_fps": ("fps=10", 18),
+    "5_fps": ("fps=5", 18),
     "compressed": ("null", 36),
     "darkened": ("lutyuv=y=16+(val-16)*0.35:u=128+(val-128)*0.35:v=128+(val-128)*0.35", 18),
 }

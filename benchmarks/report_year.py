@@ -54,7 +54,9 @@ FROM numbers
 
 def recorder(folder: Path, later_s: float) -> Recorder:
     start = START + timedelta(seconds=later_s)
-    camera = SimpleNamespace(live=True, label="camera", start=start, start_origin="the clock")
+    camera = SimpleNamespace(
+        live=True, label="camera", start=start, start_origin="the clock", files=(), duration_s=None
+    )
     return Recorder(folder, SITE, camera, MODEL)
 
 

@@ -36,7 +36,15 @@ REPEATS = 5
 
 def fill(folder: Path, vehicles: int) -> None:
     rng = random.Random(0)
-    video = SimpleNamespace(live=False, label="", start=START, start_origin="", fingerprint="")
+    video = SimpleNamespace(
+        live=False,
+        label="",
+        start=START,
+        start_origin="",
+        fingerprint="",
+        files=(),
+        duration_s=None,
+    )
     model = SimpleNamespace(fingerprint="", classes=CLASSES)
     with Recorder(folder, SITE, video, model) as recorder:
         for number in range(vehicles):

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from realtime.errors import UserError
+from realtime.jobs.frame_rate import check_frame_rate
 from realtime.placement import observe_traffic, suggest_lines
 from realtime.records import Frame
 from realtime.settings import Site
@@ -17,6 +18,7 @@ from realtime.survey.database import LINES_PICTURE, NoSurvey
 from realtime.survey.store import Survey
 from realtime.video.address import is_live
 from realtime.video.live import label_of
+from realtime.video.recording import fingerprints
 from realtime.video.source import Source
 
 RESULTS = Path("results")
@@ -55,7 +57,9 @@ def default_folder(sources: Sequence[str]) -> Path:
         try:
             with Survey(folder) as survey:
                 labels = (re.sub(r" and \d+ more$", "", run.source) for run in survey.runs())
-                return any(Path(each) == Path(label) for each in labels)
+                named = any(Path(each) == Path(label) for each in labels)
+                # A card from another camera comes in at the same path, but shares no file.
+                return named and (is_live(sources[0]) or survey.knows_any(fingerprints(sources)))
         except NoSurvey:
             return True
 
@@ -73,6 +77,7 @@ def with_placed_lines(site: Site | None, folder: Path) -> Site:
 
 
 def place_lines(site: Site, source: Source) -> Site:
+    check_frame_rate(source)
     with closing(source.read()) as items:  # type: ignore[type-var]
         traffic = observe_traffic(item for item in items if isinstance(item, Frame))
     return replace(site, lines=suggest_lines(traffic))

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import cv2
 
 from realtime.eigen.model import Model
+from realtime.jobs.frame_rate import without_sparse_frames
 from realtime.pipeline import Pipeline
 from realtime.records import Array, Frame, Gap, Size, Step, View
 from realtime.settings import Site
@@ -123,7 +124,7 @@ def count_span(
     def within_span(step: Step) -> Step:
         return replace(step, settled_s=min(step.settled_s, span.end_s - INSTANT_S))
 
-    for item in source.read(reached_s):
+    for item in without_sparse_frames(source.read(reached_s)):
         if isinstance(item, Gap):
             yield from map(within_span, pipeline.finish())
             yield item

@@ -18,8 +18,10 @@ from realtime.survey.store import Survey
 
 NOT_VEHICLES = ("background", "pedestrian")
 SAME_START_S = 0.001  # what is left of a time after its trip through the database
+# A file is placed a little differently alone and among its neighbours, as names round the time.
+SAME_PLACE_S = 2.0
 RESULT_TABLES = (
-    *("site", "classes", "models", "runs", "observed", "gaps", "camera_moves"),
+    *("site", "classes", "models", "runs", "files", "observed", "gaps", "camera_moves"),
     *("crossings", "corrections", "pictures"),
 )
 # Files that describe the results, and go with them when they are set aside.
@@ -39,6 +41,8 @@ class SourceFacts(Protocol):
     def fingerprint(self) -> str | None: ...
     @property
     def duration_s(self) -> float | None: ...
+    @property
+    def files(self) -> Sequence[tuple[str, float]]: ...
 
 
 class ModelFacts(Protocol):
@@ -97,13 +101,17 @@ def find_conflict(
     elif not survey.value("SELECT 1 FROM models WHERE fingerprint = ?", model.fingerprint):
         reason = "counts made with another model"
     elif same and not _same_start(same[0], start):
-        reason = "this recording with another start time"
+        reason = "this recording with another start time or time zone"
     elif same and not dated:
         return None
     elif not dated:
         reason = "another recording whose start is unknown, so the two cannot be put in order"
     elif start is None:
         reason = "dated counts, and this recording's start is unknown (--start gives it)"
+    elif _moves_a_file(survey, source):
+        reason = (
+            "some of these files at other times (a file was put in between, or a start changed)"
+        )
     elif _is_rival(survey, source, start):
         reason = "counts from other video for all of this recording's time, so check its start"
     else:
@@ -137,7 +145,7 @@ def admit(survey: Survey, site: Site, source: SourceFacts, model: ModelFacts) ->
     run: int | None = survey.value(
         "SELECT id FROM runs WHERE fingerprint = ?", _fingerprint(source)
     )
-    return run or survey.value(
+    run = run or survey.value(
         "INSERT INTO runs (source, fingerprint, start, start_origin, model) VALUES (?, ?, ?, ?, ?)"
         " RETURNING id",
         source.label.encode(errors="replace").decode(),  # a file name need not be valid text
@@ -146,6 +154,11 @@ def admit(survey: Survey, site: Site, source: SourceFacts, model: ModelFacts) ->
         source.start_origin.encode(errors="replace").decode(),
         model.fingerprint,
     )
+    if not _files_are_stored(survey, source):
+        survey.db.execute("DELETE FROM files WHERE run = ?", (run,))
+        rows = ((run, *file) for file in _placed_files(source))
+        survey.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", rows)
+    return int(run)
 
 
 def accept_model(survey: Survey, model: ModelFacts) -> None:
@@ -157,6 +170,37 @@ def accept_model(survey: Survey, model: ModelFacts) -> None:
 
 def _same_start(one: float | None, other: float | None) -> bool:
     return one == other if one is None or other is None else abs(one - other) < SAME_START_S
+
+
+def _placed_files(source: SourceFacts) -> list[tuple[str, float, float]]:
+    """Each file's fingerprint, and the times of its start and of the next one's."""
+    origin = source.start.timestamp() if source.start else 0.0
+    ends_s = [*(at_s for _, at_s in source.files[1:]), source.duration_s or 0.0]
+    return [
+        (fingerprint, origin + at_s, origin + end_s)
+        for (fingerprint, at_s), end_s in zip(source.files, ends_s, strict=False)
+    ]
+
+
+def _files_are_stored(survey: Survey, source: SourceFacts) -> bool:
+    """They are checked and stored once, and not for every span of a long recording."""
+    query = "SELECT count(*) FROM files WHERE run = (SELECT id FROM runs WHERE fingerprint = ?)"
+    return bool(survey.value(query, _fingerprint(source)) == len(source.files))
+
+
+def _moves_a_file(survey: Survey, source: SourceFacts) -> bool:
+    """Whether a file that was counted now lies at another time, where it would count again."""
+    if _files_are_stored(survey, source):
+        return False
+    # Black files are alike whenever they were filmed, but nothing was observed in them.
+    query = (
+        "SELECT min(abs(start - ?1)) FROM files WHERE fingerprint = ?2 AND end - ?3 > ("
+        " SELECT start FROM observed WHERE end > files.start + ?3 ORDER BY end LIMIT 1)"
+    )
+    return any(
+        (survey.value(query, start, fingerprint, SAME_PLACE_S) or 0) > SAME_PLACE_S
+        for fingerprint, start, _ in _placed_files(source)
+    )
 
 
 def _is_rival(survey: Survey, source: SourceFacts, start: float) -> bool:

@@ -24,6 +24,10 @@ CREATE TABLE runs (
     start_origin TEXT NOT NULL, model TEXT NOT NULL,
     progress_s REAL NOT NULL DEFAULT 0, finished INTEGER NOT NULL DEFAULT 0
 );
+CREATE TABLE files (
+    run INTEGER NOT NULL, fingerprint TEXT NOT NULL, start REAL NOT NULL, end REAL NOT NULL
+);
+CREATE INDEX files_by_fingerprint ON files (fingerprint);
 CREATE TABLE observed (run INTEGER NOT NULL, start REAL NOT NULL, end REAL NOT NULL);
 CREATE INDEX observed_by_end ON observed (end);
 CREATE TABLE gaps (run INTEGER NOT NULL, start REAL NOT NULL, end REAL NOT NULL, cause TEXT);

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -116,6 +116,10 @@ class Survey:
     def runs(self) -> list[Run]:
         rows = self.db.execute("SELECT * FROM runs ORDER BY start, id")
         return [Run._make((*row[:-1], bool(row[-1]))) for row in rows]
+
+    def knows_any(self, file_fingerprints: Iterable[str]) -> bool:
+        query = "SELECT 1 FROM files WHERE fingerprint = ?"
+        return any(self.value(query, fingerprint) for fingerprint in file_fingerprints)
 
     def observed(self, since: float = -math.inf) -> list[tuple[float, float]]:
         """The spans that were watched, in order. They never overlap."""

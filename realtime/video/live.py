@@ -156,7 +156,8 @@ class Playout:
         if offset_s < self._next_s:
             health.frames_shed += 1
             return False
-        self._next_s = offset_s + spacing_s - self._continuity.frame_s / 2
+        # The last frame within that spacing is taken, not the first beyond it.
+        self._next_s = offset_s + spacing_s - 0.9 * self._continuity.frame_s
         return True
 
 

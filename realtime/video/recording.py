@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -12,7 +13,7 @@ from realtime.video.address import hide_password
 from realtime.video.health import Health
 from realtime.video.timeline import Timeline, arrange
 from realtime.video.times import name_time, typed_time
-from realtime.video.video_file import Unreadable, VideoFile, measure
+from realtime.video.video_file import Unreadable, VideoFile, fingerprint_of, measure
 from realtime.video.watch import watch, watch_from
 
 VIDEO_SUFFIX = re.compile(
@@ -95,6 +96,12 @@ def open_recording(
     label = sources[0] if len(sources) == 1 else f"{sources[0]} and {len(sources) - 1} more"
     # A name that is not UTF-8 could be neither printed nor stored.
     return Recording(label.encode(errors="replace").decode(), timeline, notes)
+
+
+def fingerprints(sources: Sequence[str]) -> Iterator[str]:
+    for path in _paths(sources):
+        with suppress(OSError):  # opening the recording says what is wrong with it
+            yield fingerprint_of(path)
 
 
 def _paths(sources: Sequence[str]) -> list[Path]:

@@ -116,6 +116,17 @@ def test_without_out_two_videos_of_one_name_are_kept_apart(road, tmp_path, monke
     assert [observed_s(tmp_path / "results" / name) for name in ("road", "road-2")] == [1, 1]
 
 
+def test_without_out_another_card_at_the_same_path_is_kept_apart(road, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for files in {"20260506_080000": (0, 1)}, {"20260507_080000": (1, 2)}:
+        shutil.rmtree("card", ignore_errors=True)
+        eigentraffic("count", cut(road, tmp_path / "card", **files), "--config", road.site_file)
+    grown = cut(road, tmp_path / "card", **{"20260507_080001": (2, 3)})
+    eigentraffic("count", grown, "--config", road.site_file)
+    folders = sorted((tmp_path / "results").iterdir())
+    assert {folder.name: observed_s(folder) for folder in folders} == {"card": 1, "card-2": 2}
+
+
 def test_the_source_in_a_site_file_is_relative_to_it(road, plain_events, tmp_path):
     shutil.copy(road.video, tmp_path / "beside.mp4")
     site_file = road.config(tmp_path, source="beside.mp4")
@@ -163,6 +174,47 @@ def test_a_hole_between_files_is_reported_and_can_be_filled_later(road, tmp_path
     assert "no gaps" in said and sum(totals) == 3
 
 
+def test_a_forgotten_file_that_moves_the_later_ones_is_refused(road, tmp_path):
+    out, parts = tmp_path / "out", cut(road, tmp_path / "parts", a=(0, 4), c=(8, 12))
+    before = count(road, out, "--start", "2026-05-06 08:00", sources=[parts])
+    cut(road, parts, b=(4, 8))
+    with pytest.raises(Conflict, match="at other times"):
+        count(road, out, "--start", "2026-05-06 08:00", sources=[parts])
+    assert events(out) == before
+
+
+def test_a_counted_file_is_not_counted_again_among_others_at_another_start(road, tmp_path):
+    parts = cut(road, tmp_path / "parts", **{"20260506_080000": (0, 6), "20260506_080006": (6, 12)})
+    count(road, tmp_path / "out", sources=[parts / "20260506_080006.mp4"])
+    with pytest.raises(Conflict, match="at other times"):
+        count(road, tmp_path / "out", "--start", "2026-05-06 09:00", sources=[parts])
+    assert len(count(road, tmp_path / "out", sources=[parts])) == 3
+
+
+def test_black_files_of_different_days_are_alike_but_not_refused(road, tmp_path):
+    black = encode(tmp_path / "black.mp4", [np.zeros((64, 64, 3), np.uint8)] * 6 * FPS, FPS)
+    for day in 6, 7:
+        card = cut(road, tmp_path / f"{day}", **{f"2026050{day}_080000": (day - 6, day - 2)})
+        shutil.copy(black, card / f"2026050{day}_080004.mp4")
+        count(road, tmp_path / "out", sources=[card])
+    assert observed_s(tmp_path / "out") == pytest.approx(8, abs=0.6)
+
+
+def test_a_recording_with_too_few_frames_is_refused(road, tmp_path):
+    ffmpeg("-i", road.video, "-vf", "fps=3", tmp_path / "sparse.mp4")
+    for site in [], ["--config", road.site_file]:
+        with pytest.raises(UserError, match="only 3 frames a second"):
+            eigentraffic("count", tmp_path / "sparse.mp4", "--out", tmp_path / "out", *site)
+
+
+@pytest.mark.parametrize(("every", "seen_s"), [(2, 12), (4, 7)])
+def test_time_in_which_the_rate_falls_too_low_is_unobserved(road, tmp_path, every, seen_s):
+    thinning = ("-vf", f"select='lt(t,4)+not(mod(n,{every}))'", "-fps_mode", "passthrough")
+    ffmpeg("-i", road.video, *thinning, tmp_path / "falling.mkv")
+    count(road, tmp_path / "out", sources=[tmp_path / "falling.mkv"])
+    assert observed_s(tmp_path / "out") == pytest.approx(seen_s, abs=0.5)
+
+
 def test_a_frozen_picture_is_unobserved_from_when_it_froze(road, tmp_path):
     random = np.random.default_rng(0)
     shown = [
@@ -189,6 +241,17 @@ def test_the_saved_video_cannot_replace_or_join_the_recording(road, tmp_path):
         with pytest.raises(UserError, match="recording"):
             count(road, tmp_path / "out", "--save-video", saved, sources=[source])
     assert video.read_bytes() == road.video.read_bytes()
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv"])
+def test_the_saved_video_replaces_an_earlier_overlay_and_nothing_else(road, tmp_path, suffix):
+    second, saved = cut(road, tmp_path / "parts", second=(0, 1)), tmp_path / f"overlay.{suffix}"
+    for _ in range(2):
+        count(road, tmp_path / "out", "--save-video", saved, sources=[second])
+    shutil.copy(road.video, saved)
+    with pytest.raises(UserError, match="would overwrite"):
+        count(road, tmp_path / "out", "--save-video", saved, sources=[second])
+    assert saved.read_bytes() == road.video.read_bytes()
 
 
 def test_a_video_that_cannot_be_saved_is_refused_before_results_are_set_aside(road, tmp_path):

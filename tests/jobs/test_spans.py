@@ -96,9 +96,9 @@ def test_stopping_again_and_again_changes_no_event(long_road, one_core, tmp_path
 def test_vehicles_that_wait_over_a_join_are_counted_as_uncut(tmp_path):
     """Both stop before the next span's run-in. An earlier car has shown how long a trip takes."""
     vehicles = [
-        drive("saloon", 1, timetable([(12, -40), (16, 0), (28, 0), (32, 40)]), WHITE),
+        drive("saloon", 1, timetable([(12, -40), (16, -1.5), (28, -1.5), (32, 40)]), WHITE),
         drive("saloon", 0, timetable([(28, -40), (32, -3.5), (42, -3.5), (46, 40)]), RED),
-        drive("saloon", 1, timetable([(29, -40), (33, 0), (43, 0), (47, 40)]), BLUE),
+        drive("saloon", 1, timetable([(29, -40), (33, -1.5), (43, -1.5), (47, 40)]), BLUE),
     ]
     road = film(tmp_path, vehicles, 52, (("far", 3.5), ("near", -3.5)))
     found = []

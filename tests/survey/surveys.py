@@ -21,6 +21,7 @@ JUNCTION = Site((MAIN, SIDE), timezone="Europe/London")
 class Video:
     start: datetime | None = EIGHT
     fingerprint: str = "video"
+    files: tuple = ()
     live: bool = False
     label: str = "video.mp4"
     start_origin: str = "--start"
