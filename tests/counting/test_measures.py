@@ -107,7 +107,7 @@ def test_watching_changes_no_count_and_crossings_come_before_they_are_settled(se
 
 
 def test_a_vehicle_is_boxed_where_it_is():
-    scene = replace(street([drive("van", 0, steady(30, 4))], 8), fps=10)
+    scene = replace(street([drive("panel_van", 0, steady(30, 4))], 8), fps=10)
     found = {
         s.offset_s: s.scene for s in steps(scene.frames(), Site(scene.lines), "overlay") if s.scene
     }
