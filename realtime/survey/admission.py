@@ -108,12 +108,14 @@ def find_conflict(
         reason = "another recording whose start is unknown, so the two cannot be put in order"
     elif start is None:
         reason = "dated counts, and this recording's start is unknown (--start gives it)"
+    elif not same and _shifts_recordings(survey, site):
+        reason = f"recordings timed in another time zone, {survey.site.timezone}"
     elif _moves_a_file(survey, source):
         reason = (
             "some of these files at other times (a file was put in between, or a start changed)"
         )
     elif _is_rival(survey, source, start):
-        reason = "counts from other video for all of this recording's time, so check its start"
+        reason = "counts from other video for most of this recording's time, so check its start"
     else:
         return None
     return Conflict(f"{survey.folder} holds {reason}")
@@ -172,6 +174,16 @@ def _same_start(one: float | None, other: float | None) -> bool:
     return one == other if one is None or other is None else abs(one - other) < SAME_START_S
 
 
+def _shifts_recordings(survey: Survey, site: Site) -> bool:
+    """Their starts were read off a local clock, and in another zone would show as other times."""
+    zones = survey.clock.zone, site_timezone(site)
+    return any(
+        len({datetime.fromtimestamp(run.start, zone).utcoffset() for zone in zones}) > 1
+        for run in survey.runs()
+        if run.fingerprint and run.start is not None and run.progress_s
+    )
+
+
 def _placed_files(source: SourceFacts) -> list[tuple[str, float, float]]:
     """Each file's fingerprint, and the times of its start and of the next one's."""
     origin = source.start.timestamp() if source.start else 0.0
@@ -204,9 +216,10 @@ def _moves_a_file(survey: Survey, source: SourceFacts) -> bool:
 
 
 def _is_rival(survey: Survey, source: SourceFacts, start: float) -> bool:
-    """Other video of a time that is all counted: its run would show that video's counts as its own.
+    """Other video of a time that is counted: its run would show that video's counts as its own.
 
-    It is most likely from another camera. Files of a folder that was counted are no rivals.
+    It is most likely from another camera. Files of a folder that was counted are no rivals, nor is
+    video that has grown under the same name, or that fills the outages of a live camera.
     """
     if source.live or not source.duration_s:
         return False
@@ -214,7 +227,18 @@ def _is_rival(survey: Survey, source: SourceFacts, start: float) -> bool:
     begun = (run for run in survey.runs() if run.progress_s)  # a batch admits its jobs ahead
     known = {file for run in begun for file in (run.fingerprint or "").split()}
     adds_time = any(last - first > SAME_START_S for first, last in parts)
-    return not adds_time and not known.issuperset((source.fingerprint or "").split())
+    own = (source.fingerprint or "").split()
+    if not adds_time:
+        return not known.issuperset(own)
+    shared_s = survey.value(
+        "SELECT total(min(end, ?2) - max(observed.start, ?1)) FROM observed"
+        " JOIN runs ON runs.id = run WHERE end > ?1 AND observed.start < ?2"
+        " AND fingerprint IS NOT NULL AND source != ?3",
+        start,
+        start + source.duration_s,
+        source.label.encode(errors="replace").decode(),
+    )
+    return known.isdisjoint(own) and shared_s > source.duration_s / 2
 
 
 def _fingerprint(source: SourceFacts) -> str | None:

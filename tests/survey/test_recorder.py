@@ -306,6 +306,24 @@ def test_other_video_of_a_time_already_counted_is_refused(tmp_path):
     assert [row["offset_s"] for row in rows(tmp_path / "events.csv")] == ["5.000", "65.000"]
 
 
+def test_other_video_that_only_outlasts_what_is_counted_is_refused(tmp_path):
+    record(tmp_path, [crossing(5, 1)], 60)
+    with pytest.raises(Conflict, match="other video"):
+        record(tmp_path, [], 70, video=Video(fingerprint="b", label="b.mp4", duration_s=70))
+    following = Video(EIGHT + timedelta(seconds=50), "b", label="b.mp4", duration_s=70)
+    record(tmp_path, [crossing(30, 1)], 70, video=following)
+    assert len(rows(tmp_path / "events.csv")) == 2
+
+
+def test_another_time_zone_does_not_shift_earlier_recordings(tmp_path):
+    record(tmp_path, [crossing(5, 1)], 60)
+    next_day = Video(EIGHT + timedelta(days=1), "next")
+    with pytest.raises(Conflict, match="another time zone, Europe/London"):
+        record(tmp_path, [], 60, video=next_day, site=replace(SITE, timezone="America/New_York"))
+    record(tmp_path, [], 60, video=next_day, site=replace(SITE, timezone="Europe/Dublin"))
+    assert rows(tmp_path / "events.csv")[0]["time"].startswith("2026-05-04T08:00:05")
+
+
 def test_a_rival_is_refused_even_if_it_was_admitted_before_the_other_was_counted(tmp_path):
     record(tmp_path, [], 10, video=Video(EIGHT - timedelta(days=1), "yesterday"))
     rival = Video(fingerprint="rival", duration_s=30)

@@ -122,3 +122,17 @@ def test_from_an_empty_folder_to_the_report(page, road, tmp_path):
     assert "taxi" not in {row["original_class"] for row in events}
     report = download(page, "report.html").read_text()
     assert "Mill Road" in report and "taxi" in report.lower() and LINE not in report
+
+
+def test_another_video_does_not_inherit_the_start_of_the_last(page, road):
+    start = page.get_by_label("Recording starts at")
+    press(page, "Add a site")
+    page.get_by_text("Start time and frame rate").click()
+    start.fill("2026-05-06T08:00")
+    page.get_by_label("Video file").set_input_files(road.video)
+    page.get_by_label("Name of the site").fill("Mill Road")
+    press(page, "Add site")
+    press(page, "Change")
+    expect(start).to_have_value(re.compile("^2026-05-06T08:00"))
+    page.get_by_label("copy in a video file").set_input_files(road.video)
+    expect(start).to_have_value("")

@@ -11,10 +11,17 @@ function recordingForm({ folders, recordings }, site) {
     path,
     files > 1 ? `${name} (all ${files} files as one)` : `${name} (${number(megabytes)} MB)`,
   ]);
-  const listed = select([["", "Choose…"], ...options], site?.recording, () => (file.value = ""));
-  file.onchange = () => (listed.value = "");
+  const listed = select([["", "Choose…"], ...options], site?.recording, () => chosen(file));
+  file.onchange = () => chosen(listed);
   const start = h("input", { type: "datetime-local", step: 1, value: site?.start });
   const fps = h("input", { type: "number", min: 1, max: 240, step: "any", value: site?.fps });
+  let startTyped = false;
+  start.oninput = () => (startTyped = true);
+  function chosen(otherField) {
+    otherField.value = "";
+    // The earlier video's start would override the time in this one's name.
+    if (!startTyped) start.value = "";
+  }
   const element = [
     options.length > 0 && field("Recording", listed, `Found in ${folders.join(", ")}`),
     field(options.length ? "Or copy in a video file" : "Video file", file),
