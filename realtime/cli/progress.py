@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from realtime.jobs.account import duration
+from realtime.jobs.frame_rate import CURE
 from realtime.video.health import Health
 
 TICK_S = 0.25
@@ -19,6 +20,7 @@ NEWS = {
     "down": "The camera is down, and this time is not observed. Reconnecting.",
     "black": "The picture is black, and this time is not observed.",
     "frozen": "The picture is frozen, and this time is not observed.",
+    "sparse": f"Too few frames come in a second, and this time is not observed; {CURE}.",
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from realtime.errors import UserError
 from realtime.records import Frame, Gap
+from realtime.video.health import Health
 from realtime.video.source import Source
 
 # Five frames a second, with room for jitter. At four, one vehicle in eight is missed.
@@ -24,7 +25,7 @@ def check_frame_rate(source: Source) -> None:
         raise UserError(f"{source.label} has only {rate:.2g} frames a second; {CURE}")
 
 
-def without_sparse_frames(items: Iterable[Frame | Gap]) -> Iterator[Frame | Gap]:
+def without_sparse_frames(items: Iterable[Frame | Gap], health: Health) -> Iterator[Frame | Gap]:
     """For a camera, or a recording whose rate falls on the way."""
     too_long: deque[bool] = deque(maxlen=JUDGED_INTERVALS)
     last_s: float | None = None
@@ -34,12 +35,14 @@ def without_sparse_frames(items: Iterable[Frame | Gap]) -> Iterator[Frame | Gap]
             if withheld:
                 yield withheld._replace(end_s=max(item.start_s, withheld.start_s))
             yield item
-            withheld = last_s = None
+            withheld = None
             continue
         if last_s is not None:
             too_long.append(item.offset_s - last_s > LONGEST_INTERVAL_S)
         last_s = item.offset_s
         sparse = sum(too_long) > max(len(too_long) / 2, FORGIVEN_INTERVALS)
+        if health.state in ("ok", "sparse"):
+            health.state = "sparse" if sparse else "ok"
         if withheld and (not sparse or last_s - withheld.start_s >= REPORT_EVERY_S):
             yield withheld._replace(end_s=last_s)
             withheld = None

@@ -13,7 +13,7 @@ import cv2
 from realtime import shipped
 from realtime.eigen.model import Model
 from realtime.errors import UserError
-from realtime.jobs import frame_rate
+from realtime.jobs.frame_rate import check_frame_rate
 from realtime.jobs.outlets import open_outlets
 from realtime.jobs.spans import Cutting, End, Finding, Span, Still, count_span
 from realtime.jobs.watching import Showing, Watcher
@@ -73,13 +73,13 @@ class Job:
         tell: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`tell` is given sentences for the user, such as a broker's outage, from any thread."""
-        frame_rate.check_frame_rate(source)
+        check_frame_rate(source)
         self.site, self.source, self.folder = site, source, folder
         if model_path is None and (folder / TAUGHT_MODEL).is_file():
             model_path = folder / TAUGHT_MODEL
         self.model_path, self.model = model_path, load_model(model_path)
         self.spans = cutting.spans(source.duration_s)
-        self.stopped = self._lines_checked = self._rate_told = False
+        self.stopped = self._lines_checked = False
         self.crossings_saved = 0
         self._tell = tell
         with ExitStack() as opened:
@@ -209,9 +209,6 @@ class Job:
                 saved, settled_s = recorder.gap(finding), finding.end_s
                 if finding.cause == CAMERA_MOVED:
                     recorder.camera_moved(finding.end_s)
-                elif finding.cause == frame_rate.TOO_FEW_FRAMES and not self._rate_told:
-                    self._rate_told = True
-                    self._tell(f"Time with {finding.cause} is not observed; {frame_rate.CURE}.")
             case End():
                 saved, settled_s = recorder.finish(finding.offset_s), math.inf
             case Still():

@@ -124,7 +124,7 @@ def count_span(
     def within_span(step: Step) -> Step:
         return replace(step, settled_s=min(step.settled_s, span.end_s - INSTANT_S))
 
-    for item in without_sparse_frames(source.read(reached_s)):
+    for item in without_sparse_frames(source.read(reached_s), source.health):
         if isinstance(item, Gap):
             yield from map(within_span, pipeline.finish())
             yield item

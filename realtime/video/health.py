@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-State = Literal["ok", "behind", "down", "black", "frozen", "stopped"]
+State = Literal["ok", "behind", "down", "black", "frozen", "sparse", "stopped"]
 
 
 @dataclass

@@ -18,6 +18,7 @@ import cv2
 
 from realtime.errors import UserError
 from realtime.jobs import account
+from realtime.jobs.frame_rate import CURE
 from realtime.jobs.job import Job
 from realtime.jobs.spans import Still
 from realtime.overlay import Overlay, draw_learning
@@ -38,6 +39,7 @@ CAMERA_FAULTS = {
     "down": "Reconnecting to the camera. This time is recorded as not observed",
     "black": "The picture is black. This time is recorded as not observed",
     "frozen": "The picture is frozen. This time is recorded as not observed",
+    "sparse": f"Too few frames come in a second, and this time is not observed; {CURE}",
 }
 
 State = Literal[
