@@ -35,9 +35,9 @@ class Pipeline:
     With a `view`, Steps carry Scenes; the counts are the same either way.
     """
 
-    def __init__(self, site: Site, model: Model, *, first_vehicle: int = 1) -> None:
+    def __init__(self, site: Site, model: Model) -> None:
         self._site, self._model = site, model
-        self._numbers = itertools.count(first_vehicle)
+        self._numbers = itertools.count(1)
         self._priming: Priming | None = None
         self._watch: Watch | None = None
         self._latest_s = self._taken_s = -math.inf

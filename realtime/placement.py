@@ -216,9 +216,10 @@ def suggest_lines(traffic: Traffic) -> tuple[Line, ...]:
 def _edge_fault(points: Array, headings: Array, extent: Array) -> str | None:
     room = _room(points, headings, extent)
     # np.median would import numpy.ma, at the start of every count.
-    if np.sort(room)[len(room) // 2] >= LEAST_ROOM:
+    middle = np.argsort(room)[len(room) // 2]
+    if room[middle] >= LEAST_ROOM:
         return None
-    point, heading = (values[np.argsort(room)[len(room) // 2]] for values in (points, headings))
+    point, heading = points[middle], headings[middle]
     steps_out = np.concatenate([point, extent - point]) / np.tile(np.abs(heading) + 1e-6, 2)
     edge, way = [("left", "right"), ("top", "down"), ("right", "left"), ("bottom", "up")][
         steps_out.argmin()

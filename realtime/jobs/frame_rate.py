@@ -7,13 +7,13 @@ from realtime.errors import UserError
 from realtime.records import Frame, Gap
 from realtime.video.health import Health
 from realtime.video.source import Source
+from realtime.video.watch import REPORT_EVERY_S
 
 # Five frames a second, with room for jitter. At four, one vehicle in eight is missed.
 LONGEST_INTERVAL_S = 0.225
 # Most of this many intervals must be too long, so that a hiccup is forgiven.
 JUDGED_INTERVALS = 15
 FORGIVEN_INTERVALS = 2  # however few have been seen
-REPORT_EVERY_S = 2.0
 
 TOO_FEW_FRAMES = "too few frames a second"
 CURE = "counting needs 5 or more, so set the camera to 10 or more"

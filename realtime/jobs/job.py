@@ -4,9 +4,7 @@ import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 
@@ -29,24 +27,6 @@ TAUGHT_MODEL = "taught.npz"  # in a survey folder; used in place of the shipped 
 
 # Given the spans that are left, yields each one's findings in order.
 Counting = Callable[[Sequence[Span]], Generator[Iterable[Finding], None, None]]
-
-
-class Identity(NamedTuple):
-    """How a survey knows a source: by its files in order, so as to tell one that has grown."""
-
-    live: bool
-    label: str
-    start: datetime | None
-    start_origin: str
-    fingerprint: str
-    duration_s: float | None
-    files: tuple[tuple[str, float], ...]
-
-    @staticmethod
-    def of(source: Source) -> "Identity":
-        in_order = " ".join(fingerprint for fingerprint, _ in source.files)
-        known_by = source.live, source.label, source.start, source.start_origin
-        return Identity(*known_by, in_order, source.duration_s, source.files)
 
 
 def load_model(path: Path | None) -> Model:
@@ -186,8 +166,7 @@ class Job:
             self._tell(f"Warning: {warning}.")
 
     def _open_recorder(self, afresh: bool) -> Recorder:
-        source = Identity.of(self.source)
-        recorder = Recorder(self.folder, self.site, source, self.model, afresh=afresh)
+        recorder = Recorder(self.folder, self.site, self.source, self.model, afresh=afresh)
         self._recorder = self._writing.enter_context(recorder)
         return recorder
 

@@ -150,10 +150,10 @@ def admit(survey: Survey, site: Site, source: SourceFacts, model: ModelFacts) ->
     run = run or survey.value(
         "INSERT INTO runs (source, fingerprint, start, start_origin, model) VALUES (?, ?, ?, ?, ?)"
         " RETURNING id",
-        source.label.encode(errors="replace").decode(),  # a file name need not be valid text
+        _storable(source.label),
         _fingerprint(source),
         source.start.timestamp() if source.start else None,
-        source.start_origin.encode(errors="replace").decode(),
+        _storable(source.start_origin),
         model.fingerprint,
     )
     if not _files_are_stored(survey, source):
@@ -236,13 +236,17 @@ def _is_rival(survey: Survey, source: SourceFacts, start: float) -> bool:
         " AND fingerprint IS NOT NULL AND source != ?3",
         start,
         start + source.duration_s,
-        source.label.encode(errors="replace").decode(),
+        _storable(source.label),
     )
     return known.isdisjoint(own) and shared_s > source.duration_s / 2
 
 
 def _fingerprint(source: SourceFacts) -> str | None:
     return None if source.live else source.fingerprint
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # a file name need not be valid text
 
 
 def _geometry(site: Site) -> object:

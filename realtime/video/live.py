@@ -24,6 +24,8 @@ EASY_LAG_S = 1.0
 SPACING_PER_LAG = 0.1
 # Below five frames a second vehicles are lost, and an honest Gap is better than a low count.
 WIDEST_SPACING_S = 0.2
+# Just under one, so that the last frame within a spacing is taken and not the first beyond it.
+EARLY_FRAMES = 0.9
 USUAL_FRAME_S = 0.04  # until the camera has shown its own rate
 RATE_OVER_S = 2.0
 # How long a run waits at its end for the connection to close.
@@ -156,8 +158,7 @@ class Playout:
         if offset_s < self._next_s:
             health.frames_shed += 1
             return False
-        # The last frame within that spacing is taken, not the first beyond it.
-        self._next_s = offset_s + spacing_s - 0.9 * self._continuity.frame_s
+        self._next_s = offset_s + spacing_s - EARLY_FRAMES * self._continuity.frame_s
         return True
 
 

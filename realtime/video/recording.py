@@ -1,6 +1,5 @@
 """Files and folders, read as one recording."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -34,8 +33,7 @@ class Recording:
         self.start_origin = timeline.origin
         self.duration_s: float | None = max(part.end_s for part in self.parts)
         self.files = tuple((part.file.fingerprint, part.at_s) for part in self.parts)
-        content = " ".join(fingerprint for fingerprint, _ in self.files)
-        self.fingerprint = hashlib.sha256(content.encode()).hexdigest()[:32]
+        self.fingerprint = " ".join(fingerprint for fingerprint, _ in self.files)
         self.notes = tuple(notes)
         self.health = Health(frame_rate=1 / self.parts[0].file.frame_s)
         self._stopped = False

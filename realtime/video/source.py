@@ -20,10 +20,10 @@ class Source(Protocol):
     start: datetime | None
     start_origin: str  # completes "The start time is ..."
     duration_s: float | None
-    fingerprint: str  # of a recording's content; empty for a camera
-    # Each file's fingerprint and the offset of its start. A folder that has only gained later
-    # files begins with the same entries as before.
-    files: tuple[tuple[str, float], ...]
+    # Its files' fingerprints in order, so that a folder that has only gained later files begins
+    # as it did before. Empty for a camera.
+    fingerprint: str
+    files: tuple[tuple[str, float], ...]  # each one's fingerprint, and the offset of its start
     notes: tuple[str, ...]  # to tell the user: files that were left out, and why
     health: Health
 
